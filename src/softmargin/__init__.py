@@ -1,0 +1,70 @@
+"""Fast support vector machines that tell you how wrong they can be."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Names resolve on first use, so that `softmargin --help` loads neither numba nor scikit-learn.
+_HOMES = {
+    "SVC": "_estimators.svc",
+    "NuSVC": "_estimators.svc",
+    "SVR": "_estimators.svr",
+    "NuSVR": "_estimators.svr",
+    "OneClassSVM": "_estimators.one_class",
+    "LinearSVC": "_estimators.linear_svc",
+    "l1_min_c": "_estimators.linear_svc",
+    "LinearSVR": "_estimators.linear_svr",
+    "KernelRidge": "_estimators.kernel_ridge",
+    "GaussianProcessRegressor": "_estimators.gaussian_process",
+    "LPBoostClassifier": "_estimators.lpboost",
+    "MarginMLPClassifier": "_estimators.mlp",
+    "MarginMLPRegressor": "_estimators.mlp",
+    "Certificate": "_guarantees.certificate",
+    "CertifiedFit": "_guarantees.holdout",
+    "fit_certified": "_guarantees.holdout",
+    "certify": "_guarantees.holdout",
+    "save": "_formats.model_file",
+    "load": "_formats.model_file",
+}
+_NAMESPACES = ("bounds", "kernels")
+
+__all__ = [*_HOMES, *_NAMESPACES]
+
+if TYPE_CHECKING:
+    from softmargin import bounds as bounds
+    from softmargin import kernels as kernels
+    from softmargin._estimators.gaussian_process import (
+        GaussianProcessRegressor as GaussianProcessRegressor,
+    )
+    from softmargin._estimators.kernel_ridge import KernelRidge as KernelRidge
+    from softmargin._estimators.linear_svc import LinearSVC as LinearSVC
+    from softmargin._estimators.linear_svc import l1_min_c as l1_min_c
+    from softmargin._estimators.linear_svr import LinearSVR as LinearSVR
+    from softmargin._estimators.lpboost import LPBoostClassifier as LPBoostClassifier
+    from softmargin._estimators.mlp import MarginMLPClassifier as MarginMLPClassifier
+    from softmargin._estimators.mlp import MarginMLPRegressor as MarginMLPRegressor
+    from softmargin._estimators.one_class import OneClassSVM as OneClassSVM
+    from softmargin._estimators.svc import SVC as SVC
+    from softmargin._estimators.svc import NuSVC as NuSVC
+    from softmargin._estimators.svr import SVR as SVR
+    from softmargin._estimators.svr import NuSVR as NuSVR
+    from softmargin._formats.model_file import load as load
+    from softmargin._formats.model_file import save as save
+    from softmargin._guarantees.certificate import Certificate as Certificate
+    from softmargin._guarantees.holdout import CertifiedFit as CertifiedFit
+    from softmargin._guarantees.holdout import certify as certify
+    from softmargin._guarantees.holdout import fit_certified as fit_certified
+
+
+def __getattr__(name: str) -> Any:
+    if name in _NAMESPACES:
+        return import_module(f"{__name__}.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, "__version__"])

@@ -1,0 +1,1 @@
+"""Estimators: each validates, states a problem, solves it and stores the answer."""

@@ -1,0 +1,140 @@
+"""Checks of input that every estimator shares."""
+
+import warnings
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_array
+from sklearn.utils._param_validation import Interval
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
+
+from softmargin._runtime.arrays import Floats, Indices, Rows
+from softmargin._solvers.status import Status
+
+POSITIVE = Interval(Real, 0, None, closed="neither")
+NON_NEGATIVE = Interval(Real, 0, None, closed="left")
+MAX_TIME = [POSITIVE, None]
+N_JOBS = [Integral, None]
+
+
+def checked_rows(estimator: Any, X: Any, *, reset: bool, accept_sparse: bool = True) -> Rows:
+    """X as finite float32 or float64 rows: C-ordered, or CSR with sorted, distinct indices.
+
+    The result may be the caller's own array, and read-only. `reset` records the columns, in `fit`.
+    """
+    X = validate_data(
+        estimator,
+        X,
+        reset=reset,
+        accept_sparse="csr" if accept_sparse else False,
+        dtype=[np.float64, np.float32],
+        order="C",
+        ensure_all_finite=False,
+    )
+    if sp.issparse(X):
+        X = _canonical(X)
+    _refuse_non_finite(X, getattr(estimator, "feature_names_in_", None))
+    return X
+
+
+def _canonical(X: Rows) -> Rows:
+    # Compiled loops index without checks, so a malformed matrix must stop here.
+    if X.nnz and not 0 <= X.indices[: X.nnz].min() <= X.indices[: X.nnz].max() < X.shape[1]:
+        raise ValueError(f"Sparse X has a column index outside its {X.shape[1]} columns.")
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def _refuse_non_finite(X: Rows, names: Any) -> None:
+    values = X.data if sp.issparse(X) else X.reshape(-1)
+    with np.errstate(over="ignore", invalid="ignore"):
+        if np.isfinite(values.sum()) or (finite := np.isfinite(values)).all():
+            return
+    first = int(finite.argmin())
+    if sp.issparse(X):
+        row, column = np.searchsorted(X.indptr, first, side="right") - 1, X.indices[first]
+    else:
+        row, column = divmod(first, X.shape[1])
+    name = "" if names is None else f" ({names[column]!r})"
+    raise ValueError(
+        f"X contains {'NaN' if np.isnan(values[first]) else 'infinity'} at row {row}, "
+        f"column {column}{name}, counting from 0. Impute or drop such values first, for "
+        "instance with sklearn.impute.SimpleImputer."
+    )
+
+
+def checked_weights(sample_weight: Any, n_samples: int) -> Floats:
+    """A new float64 array of one weight a row. A row of weight 0 counts as absent."""
+    if sample_weight is None:
+        return np.ones(n_samples)
+    if isinstance(sample_weight, Real):
+        sample_weight = np.full(n_samples, sample_weight)
+    weights = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, copy=True, input_name="sample_weight"
+    )
+    if weights.shape != (n_samples,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_samples} rows.")
+    if (weights < 0).any():
+        row = int((weights < 0).argmax())
+        raise ValueError(
+            f"Negative values in sample_weight have no meaning: row {row} has {weights[row]:g}."
+        )
+    if not weights.any():
+        raise ValueError("Sample weights must contain at least one non-zero number.")
+    return weights
+
+
+def _require_target(estimator: Any, y: Any) -> None:
+    if y is None:
+        name = type(estimator).__name__
+        raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+
+
+def _refuse_non_finite_target(y: Any) -> None:
+    if y.dtype.kind == "f":
+        bad = ~np.isfinite(y).reshape(len(y), -1).all(axis=1)
+    elif y.dtype.kind == "O":
+        bad = np.array([v is None or (str(v) in ("nan", "<NA>") and type(v) is not str) for v in y])
+    else:
+        return
+    if bad.any():
+        raise ValueError(f"y contains NaN or infinity at row {bad.argmax()}, counting from 0.")
+
+
+def checked_labels(estimator: Any, X: Rows, y: Any) -> tuple[Any, Indices]:
+    """The sorted classes, of which there are at least two, and each row's place among them."""
+    _require_target(estimator, y)
+    y = column_or_1d(y, warn=True)
+    check_consistent_length(X, y)
+    _refuse_non_finite_target(y)
+    check_classification_targets(y)
+    classes, labels = np.unique(y, return_inverse=True)
+    if len(classes) < 2:
+        raise ValueError(
+            f"y has only one class, {classes.tolist()[0]!r}; a classifier needs at least two."
+        )
+    return classes, labels
+
+
+def checked_targets(estimator: Any, X: Rows, y: Any, *, several: bool = False) -> Floats:
+    """Finite float64 regression targets: one a row or, with `several`, perhaps a matrix."""
+    _require_target(estimator, y)
+    y = check_array(y, ensure_2d=False, dtype=np.float64, ensure_all_finite=False, input_name="y")
+    if not several:
+        y = column_or_1d(y, warn=True)
+    check_consistent_length(X, y)
+    _refuse_non_finite_target(y)
+    return y
+
+
+def warn_unless_converged(estimator: Any, status: Status) -> None:
+    """Call from `fit`, so that the warning points at the caller's line."""
+    if status is not Status.CONVERGED:
+        message = f"{type(estimator).__name__}: the solver stopped {status.value}"
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)

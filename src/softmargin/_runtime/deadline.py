@@ -1,0 +1,31 @@
+"""The time that a fit may still take."""
+
+import math
+import time
+
+
+class OutOfTime(Exception):
+    """Abandons a long step. The solver that began the step catches it."""
+
+
+class Deadline:
+    """`seconds` from now, or never."""
+
+    def __init__(self, seconds: float | None = None) -> None:
+        self._end = math.inf if seconds is None else time.monotonic() + seconds
+
+    @property
+    def remaining(self) -> float:
+        return max(0.0, self._end - time.monotonic())
+
+    @property
+    def passed(self) -> bool:
+        return time.monotonic() >= self._end
+
+    def check(self) -> None:
+        if self.passed:
+            raise OutOfTime
+
+    def cancel(self) -> None:
+        """End now: this is how Ctrl-C reaches solvers on other threads."""
+        self._end = -math.inf
