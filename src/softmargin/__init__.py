@@ -21,7 +21,7 @@ _HOMES = {
     "MarginMLPClassifier": "_estimators.mlp",
     "MarginMLPRegressor": "_estimators.mlp",
     "Certificate": "_guarantees.certificate",
-    "CertifiedFit": "_guarantees.holdout",
+    "CertifiedFit": "_guarantees.certified_fit",
     "fit_certified": "_guarantees.holdout",
     "certify": "_guarantees.holdout",
     "save": "_formats.model_file",
@@ -52,7 +52,7 @@ if TYPE_CHECKING:
     from softmargin._formats.model_file import load as load
     from softmargin._formats.model_file import save as save
     from softmargin._guarantees.certificate import Certificate as Certificate
-    from softmargin._guarantees.holdout import CertifiedFit as CertifiedFit
+    from softmargin._guarantees.certified_fit import CertifiedFit as CertifiedFit
     from softmargin._guarantees.holdout import certify as certify
     from softmargin._guarantees.holdout import fit_certified as fit_certified
 

@@ -1,0 +1,65 @@
+"""A model together with the claim that covers it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.utils import _safe_indexing, indexable
+
+from softmargin._guarantees.certificate import Certificate
+from softmargin._runtime.arrays import Floats, Mask
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CertifiedFit:
+    """What `fit_certified` returns.
+
+    Attributes
+    ----------
+    model : estimator
+        The fitted model. Fitting it again, on any rows, voids the certificate.
+    certificate : Certificate
+    kernel_columns : ndarray of bool or None
+        For a precomputed kernel, marks the rows that `model` was fitted on. `predict` takes the
+        kernel against all the rows given to `fit_certified`, and picks out these columns.
+    """
+
+    model: Any
+    certificate: Certificate
+    kernel_columns: Mask | None = None
+
+    def predict(self, X: Any) -> Any:
+        """The predictions that the certificate covers."""
+        if self.kernel_columns is not None:
+            if np.shape(X)[1:] != self.kernel_columns.shape:
+                raise ValueError(
+                    f"The precomputed kernel has shape {np.shape(X)}, but needs a column for each "
+                    f"of the {len(self.kernel_columns)} rows that were given to fit_certified."
+                )
+            X = kernel_against(X, self.kernel_columns)
+        return self.model.predict(X)
+
+    def predict_interval(self, X: Any) -> Floats:
+        """Each prediction less and plus the certified tolerance, as an (n_samples, 2) array.
+
+        At most `certificate.upper_bound` of new targets fall outside their intervals. That share
+        is over all new rows together, and need not hold for one kind of row.
+        """
+        if self.certificate.tolerance is None:
+            raise ValueError("predict_interval is for regression, and this model is a classifier.")
+        # One step wider: a residual that rounded down to the tolerance still lies inside.
+        reach = np.nextafter(self.certificate.tolerance, np.inf)
+        centers = np.asarray(self.predict(X), dtype=np.float64).reshape(-1, 1)
+        return centers + np.array([-reach, reach])
+
+    def __repr__(self) -> str:
+        return f"CertifiedFit with {self.certificate!r}"
+
+    def _repr_html_(self) -> str:
+        return self.certificate._repr_html_()
+
+
+def kernel_against(kernel: Any, columns: Mask) -> Any:
+    """The marked columns of a precomputed kernel."""
+    (kernel,) = indexable(np.asarray(kernel) if isinstance(kernel, list | tuple) else kernel)
+    return _safe_indexing(kernel, np.flatnonzero(columns), axis=1)

@@ -1,0 +1,54 @@
+"""What every bound returns."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from softmargin.bounds._display import html_table, percent_up, printable, text_table
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Bound:
+    """An upper limit on an error rate.
+
+    Attributes
+    ----------
+    upper_bound : float
+        The limit, at most 1.
+    raw : float or None
+        The formula's value before it was capped at 1; None if a side condition failed.
+    terms : dict of str to float
+        The named parts of the formula.
+    source : str
+        The theorem, and where it is published.
+    reason : str or None
+        The side condition that failed, in which case `upper_bound` is 1.
+    """
+
+    upper_bound: float
+    raw: float | None
+    terms: dict[str, float]
+    source: str
+    reason: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes as plain data, unrounded."""
+        return asdict(self)
+
+    def to_json(self) -> str:
+        """`to_dict` as JSON text."""
+        return json.dumps(self.to_dict(), allow_nan=False)
+
+    def __str__(self) -> str:
+        reason = "" if self.reason is None else f" {self.reason}"
+        return printable(f"The error rate is at most {percent_up(self.upper_bound)}.{reason}")
+
+    def _rows(self) -> list[tuple[str, str]]:
+        terms = ", ".join(f"{name} = {value:.4g}" for name, value in self.terms.items())
+        return [("claim", str(self)), ("terms", terms), ("source", self.source)]
+
+    def __repr__(self) -> str:
+        return text_table("Bound", self._rows())
+
+    def _repr_html_(self) -> str:
+        return html_table("Bound", self._rows())
