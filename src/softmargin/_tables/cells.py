@@ -1,0 +1,84 @@
+"""What one cell means. Each rule here looks at that cell alone, so none learns from other rows."""
+
+from typing import Any
+
+import polars as pl
+
+_NO_VALUE = ["", "?", "na", "n/a", "n.a.", "nan", "-nan", "null", "#n/a", "<na>", "\\n"]
+# The further spellings are likely names for a class, so they do not make a label missing.
+NO_FEATURE = [*_NO_VALUE, "none", "-", "--", "–", "—", "."]
+_EXACT_WHOLE = 2.0**53
+
+
+def shown(value: object) -> str:
+    """A cell or a name for a message: quoted, short, with control characters spelled out."""
+    text = str(value)
+    return repr(text if len(text) <= 40 else text[:37] + "...")
+
+
+def listed(values: Any, most: int = 8) -> str:
+    """The first few values for a message."""
+    values = list(values)
+    rest = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return ", ".join(map(shown, values[:most])) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def name_key(name: object) -> str:
+    """A column's name without regard to case and spaces."""
+    return "".join(str(name).casefold().split())
+
+
+def find_columns(wanted: list[str], names: list[str]) -> list[int | None]:
+    """Each wanted column's position: by its exact name, or else by the only similar name."""
+    exact = {name: position for position, name in enumerate(names)}
+    similar: dict[str, int | None] = {}
+    for position, name in enumerate(names):
+        similar[name_key(name)] = None if name_key(name) in similar else position
+    found = [exact.get(name, similar.get(name_key(name))) for name in wanted]
+    taken = {exact[name] for name in wanted if name in exact}
+    return [
+        None if name not in exact and position in taken else position
+        for name, position in zip(wanted, found, strict=True)
+    ]
+
+
+def _without(cells: pl.Series, spellings: list[str]) -> pl.Series:
+    text = cells.cast(pl.String).str.strip_chars()
+    return text.set(text.str.to_lowercase().is_in(spellings).fill_null(False), None)
+
+
+def feature_text(cells: pl.Series) -> pl.Series:
+    """Trimmed text, null where the value is missing."""
+    return _without(cells, NO_FEATURE)
+
+
+def label_text(cells: pl.Series) -> pl.Series:
+    """Trimmed text, null where the row has no label."""
+    return _without(cells, _NO_VALUE)
+
+
+def numbers(text: pl.Series) -> pl.Series:
+    """Float64, null where the text is not a finite number."""
+    values = text.cast(pl.Float64, strict=False)
+    return values.set(values.is_finite().not_().fill_null(False), None)
+
+
+def mostly_numbers(text: pl.Series) -> bool:
+    return 2 * numbers(text).count() > text.count()
+
+
+def class_keys(text: pl.Series) -> pl.Series:
+    """One spelling for each whole number, so that 1, +1 and 1.0 are the same."""
+    values = numbers(text)
+    whole = ((values == values.floor()) & (values.abs() < _EXACT_WHOLE)).fill_null(False)
+    return values.cast(pl.Int64, strict=False).cast(pl.String).zip_with(whole, text)
+
+
+def category_keys(text: pl.Series) -> pl.Series:
+    """Spellings that stay the same when pandas or Polars has read the file with its own types."""
+    lower = text.str.to_lowercase()
+    return lower.zip_with(lower.is_in(["true", "false"]).fill_null(False), class_keys(text))
