@@ -27,7 +27,7 @@ _FIXED_BEFOREHAND = (
     "Nothing outside the fit was learned from these rows: not the scaling, the features or the "
     "settings, and not the seed or the claim by trying several."
 )
-_NO_REFIT = "The model is used as it is, and not fitted again."
+_NO_REFIT = "The model predicts each row from that row alone, and is not fitted again."
 _FRESH = (
     "These rows played no part in making or choosing the model or the claim, and no other model "
     "was picked or dropped by its score on them."
