@@ -1,0 +1,93 @@
+"""From JSON and arrays to a model. Only types on the list are built, and each is checked."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from softmargin._formats.consistency import check_attributes, require
+from softmargin._formats.container import Arrays
+from softmargin._formats.encoding import NUMBER_TYPES
+from softmargin._formats.layouts import LAYOUTS, class_named
+
+_TWISTER_WORDS = 624
+
+
+class UnknownName(ValueError):
+    """The file uses a type, parameter or attribute that this release does not have."""
+
+
+def decode(node: Any, arrays: Arrays) -> Any:
+    if isinstance(node, list):
+        return [decode(item, arrays) for item in node]
+    if not isinstance(node, dict):
+        return node
+    match node["type"]:
+        case "float":
+            return float(node["value"])
+        case "tuple":
+            return tuple(decode(node["items"], arrays))
+        case "dict":
+            return dict(decode(node["items"], arrays))
+        case "scalar":
+            require(node["dtype"] in NUMBER_TYPES, "a scalar is not a number")
+            return np.dtype(node["dtype"]).type(decode(node["value"], arrays))
+        case "array":
+            array = np.require(arrays[node["tensor"]], requirements="A")
+            return array.T if node["transposed"] else array
+        case "text_array":
+            return np.array(node["items"], dtype=str).reshape(node["shape"])
+        case "object_array":
+            return np.fromiter(decode(node["items"], arrays), dtype=object).reshape(node["shape"])
+        case "csr_matrix" | "csr_array":
+            return _csr(node, arrays)
+        case "random_state":
+            return _random_state(decode(node["state"], arrays))
+        case name if name in LAYOUTS:
+            return _object(name, node, arrays)
+        case name:
+            raise UnknownName(f"the type {name!r}")
+
+
+def _csr(node: dict[str, Any], arrays: Arrays) -> Any:
+    """Compiled loops, ours and SciPy's, follow these indices without checking them."""
+    data, indices, indptr = (decode(node[part], arrays) for part in ("data", "indices", "indptr"))
+    n_rows, n_columns = node["shape"]
+    require(
+        indices.dtype.kind == indptr.dtype.kind == "i"
+        and data.dtype.kind in "biuf"
+        and indptr.shape == (n_rows + 1,)
+        and indptr[0] == 0
+        and (indptr[:-1] <= indptr[1:]).all()
+        and data.shape == indices.shape == (indptr[-1],)
+        and ((indices >= 0) & (indices < n_columns)).all(),
+        "a sparse matrix has indices outside its shape",
+    )
+    container = sp.csr_matrix if node["type"] == "csr_matrix" else sp.csr_array
+    matrix = container((data, indices, indptr), shape=(n_rows, n_columns))
+    require(matrix.has_canonical_format, "a sparse matrix has indices out of order")
+    return matrix
+
+
+def _random_state(state: tuple[Any, ...]) -> np.random.RandomState:
+    require(
+        len(state[1]) == _TWISTER_WORDS and 0 <= state[2] <= _TWISTER_WORDS,
+        "a random state points outside itself",
+    )
+    generator = np.random.RandomState(0)
+    generator.set_state(state)
+    return generator
+
+
+def _object(name: str, node: dict[str, Any], arrays: Arrays) -> Any:
+    layout = LAYOUTS[name]
+    kind = class_named(name)
+    parameters, fitted = node["parameters"], node.get("fitted", {})
+    unknown = parameters.keys() - inspect.signature(kind).parameters.keys()
+    if unknown := unknown | (fitted.keys() - layout.attributes.keys()):
+        raise UnknownName(f"{min(unknown)!r} in {name}")
+    value = kind(**{key: decode(item, arrays) for key, item in parameters.items()})
+    vars(value).update({key: decode(item, arrays) for key, item in fitted.items()})
+    check_attributes(name, value, layout.attributes, layout.rule)
+    return value
