@@ -12,9 +12,12 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# Sums are free to vectorise, while NaN and infinity keep their meaning.
+OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 
-def _compile(function: Function, **options: Any) -> Function:
-    options |= {"nogil": True, "error_model": "numpy"}
+
+def _compile(function: Function, **changes: Any) -> Function:
+    options = OPTIONS | changes
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # no writable folder for the cache
@@ -22,8 +25,7 @@ def _compile(function: Function, **options: Any) -> Function:
 
 
 def compiled(function: Function) -> Function:
-    """Compile with sums free to vectorise. NaN and infinity keep their meaning."""
-    return _compile(function, fastmath={"reassoc", "contract", "nsz"})
+    return _compile(function)
 
 
 def compiled_in_order(function: Function) -> Function:

@@ -1,0 +1,1 @@
+"""A kernel bound to rows: its diagonal, its blocks and its products with vectors."""

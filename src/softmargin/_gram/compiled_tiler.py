@@ -1,0 +1,201 @@
+"""Tiles of the standard kernels: which loop suits these rows, and the rows as it needs them.
+
+The choice rests on the rows' values and never on their container, so that sparse and dense
+copies of one data set take the same path.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from softmargin import kernels
+from softmargin._gram import loops
+from softmargin._gram.tiler import Tiler
+from softmargin._runtime.arrays import Floats, Indices, Rows
+
+STANDARD_KERNELS = (
+    kernels.Linear,
+    kernels.Polynomial,
+    kernels.Sigmoid,
+    kernels.RBF,
+    kernels.Laplacian,
+)
+
+# Shares of non-zero entries below which the sparse loops win, for products and for differences.
+_SPARSE_DOTS, _SPARSE_GAPS = 0.2, 0.02
+_MAX_FEATURE_PANEL_COLUMNS = 2048
+# ‖x − y‖² from inner products loses about this factor of precision: gamma · max ‖x − center‖².
+_MAX_CANCELLATION = {np.dtype(np.float32): 200.0, np.dtype(np.float64): 1e4}
+_CHUNK_VALUES = 1 << 18
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a tiler must know of the rows that its panels will come from."""
+
+    n_features: int
+    per_row: float  # non-zero entries
+    center: Floats | None = None
+    cancellation: float = 0.0
+
+    @classmethod
+    def of(cls, kernel: Any, X: Rows) -> "Survey":
+        filled, mean = _column_summary(X)
+        per_row = filled.sum() / X.shape[0]
+        if not isinstance(kernel, kernels.RBF):
+            return cls(X.shape[1], per_row)
+        center = _offset(filled, mean, X.shape[0])
+        with np.errstate(over="ignore", invalid="ignore"):
+            cancellation = kernel.gamma * _squared_distances(X, center).max()
+        return cls(X.shape[1], per_row, center, cancellation)
+
+
+class CompiledTiler(Tiler):
+    def __init__(self, kernel: Any, survey: Survey, dtype: Any) -> None:
+        self.dtype = np.dtype(dtype)
+        self._n_features, self._center, per_row = survey.n_features, survey.center, survey.per_row
+        self._sparse = per_row < _SPARSE_DOTS * self._n_features
+        self._squared = isinstance(kernel, kernels.RBF)
+        cancels = not survey.cancellation <= _MAX_CANCELLATION[self.dtype]
+        self._by_gaps = cancels or isinstance(kernel, kernels.Laplacian)
+        # A row's bias is `_constant + _norm_weight · ‖row‖²`.
+        self._constant, self._norm_weight = float(getattr(kernel, "coef0", 0.0)), 0.0
+        if self._by_gaps:
+            self._sparse = per_row < _SPARSE_GAPS * self._n_features
+            if self.dtype == np.float64 or self._sparse:
+                self._center = None  # differences of the rows as given are exact
+            self.formula = loops.Formula(loops.EXPONENTIAL, -float(kernel.gamma) / math.log(2))
+        elif self._squared:
+            self._norm_weight = -float(kernel.gamma) / math.log(2)
+            self.formula = loops.Formula(loops.EXPONENTIAL, -2 * self._norm_weight)
+        else:
+            kind = loops.TANH if isinstance(kernel, kernels.Sigmoid) else loops.POWER
+            gamma, degree = getattr(kernel, "gamma", 1.0), getattr(kernel, "degree", 1)
+            self.formula = loops.Formula(kind, float(gamma), int(degree))
+        self.cost = self._estimate_cost(per_row)
+
+    def _estimate_cost(self, per_row: float) -> float:
+        width = self.dtype.itemsize / 4
+        if not self._sparse:
+            return width * (0.5 + self._n_features * (0.08 if self._by_gaps else 0.025))
+        if self._by_gaps:
+            return 2 + 4 * per_row
+        narrow = self._n_features <= _MAX_FEATURE_PANEL_COLUMNS
+        return width * (0.5 + 0.06 * per_row) if narrow else 2 + 0.15 * per_row
+
+    def prepare(self, X: Rows) -> Any:
+        with np.errstate(over="ignore", invalid="ignore"):
+            if self._sparse:
+                matrix = self._as_sparse(X)
+                return _sparse_rows(matrix, self._bias(matrix))
+            values = np.empty(X.shape, self.dtype)
+            for part, chunk in _chunks(X):
+                chunk = chunk.toarray() if sp.issparse(chunk) else chunk
+                values[part] = chunk if self._center is None else chunk - self._center
+            return loops.DenseRows(values, self._bias(values))
+
+    def _as_sparse(self, X: Rows) -> Rows:
+        matrix = sp.csr_array(X) if sp.issparse(X) else _compress(X)
+        if self._center is not None:
+            matrix = shifted(matrix, self._center)
+        return matrix.astype(self.dtype, copy=False)
+
+    def _bias(self, X: Rows) -> Floats:
+        if self._norm_weight:
+            return (self._norm_weight * kernels.Linear().diagonal(X)).astype(self.dtype)
+        return np.full(X.shape[0], self._constant, self.dtype)
+
+    def panel(self, rows: Any, picked: Indices) -> Any:
+        bias = rows.bias[picked]
+        if not self._sparse:
+            values = rows.values.take(picked, axis=0)
+            if self._by_gaps:
+                return loops.GapPanel(values.T.copy(), bias, self._squared)
+            return loops.DotPanel(values, bias)
+        starts = rows.indptr[picked]
+        lengths = rows.indptr[picked + 1] - starts
+        indptr = np.concatenate(([0], lengths.cumsum()))
+        entries = np.arange(indptr[-1]) + np.repeat(starts - indptr[:-1], lengths)
+        data, features = rows.data[entries], rows.indices[entries]
+        if self._by_gaps:
+            others = loops.SparseRows(data, features, indptr, bias)
+            return loops.SparseGapPanel(others, bias, self._squared)
+        if self._n_features <= _MAX_FEATURE_PANEL_COLUMNS:
+            by_feature = np.zeros((self._n_features, len(picked)), self.dtype)
+            by_feature[features, np.repeat(np.arange(len(picked)), lengths)] = data
+            return loops.FeaturePanel(by_feature, bias)
+        matrix = sp.csr_array((data, features, indptr), shape=(len(picked), self._n_features))
+        return loops.PostingsPanel(*_sparse_rows(matrix.tocsc(), bias))
+
+    def values(self, rows: Any, picked: Indices, panel: Any) -> Floats:
+        out = np.empty((len(picked), len(panel.bias)), self.dtype)
+        loops.fill(rows, picked, panel, self.formula, out)
+        return out
+
+    def accumulate(
+        self, rows: Any, picked: Indices, panel: Any, weights: Floats, out: Floats
+    ) -> None:
+        loops.accumulate(rows, picked, panel, self.formula, weights, out)
+
+
+def _sparse_rows(matrix: Rows, bias: Floats) -> loops.SparseRows:
+    """One set of array types, whatever came in: each other set would compile anew."""
+    index = np.int32 if max(matrix.shape) < 2**31 else np.int64
+    return loops.SparseRows(
+        np.require(matrix.data, requirements="CWE"),
+        np.require(matrix.indices, index, "CWE"),
+        np.require(matrix.indptr, np.int64, "CWE"),
+        bias,
+    )
+
+
+def _chunks(X: Rows) -> Iterator[tuple[slice, Rows]]:
+    step = max(1, _CHUNK_VALUES // X.shape[1])
+    for start in range(0, X.shape[0], step):
+        part = slice(start, start + step)
+        yield part, X if step >= X.shape[0] else X[part]
+
+
+def _compress(X: Floats) -> Rows:
+    filled = X != 0
+    entries = np.flatnonzero(filled)
+    indptr = np.concatenate(([0], filled.sum(axis=1).cumsum()))
+    return sp.csr_array((X.reshape(-1)[entries], entries % X.shape[1], indptr), shape=X.shape)
+
+
+def _column_summary(X: Rows) -> tuple[Indices, Floats]:
+    """Each column's count of non-zero entries, and its mean."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        if sp.issparse(X):
+            filled = np.bincount(X.indices[X.data != 0], minlength=X.shape[1])
+            return filled, np.bincount(X.indices, X.data, X.shape[1]) / X.shape[0]
+        filled = sum((chunk != 0).sum(axis=0, dtype=np.int32) for _, chunk in _chunks(X))
+        # Adding row by row, as bincount does, gives both containers the same rounding.
+        return np.asarray(filled, np.int64), X.sum(axis=0, dtype=np.float64) / X.shape[0]
+
+
+def _offset(filled: Indices, mean: Floats, n_rows: int) -> Floats:
+    """A column that is mostly zeros has no offset to speak of, and is left to stay sparse."""
+    return np.where(2 * filled > n_rows, mean, 0.0)
+
+
+def offset(X: Rows) -> Floats:
+    return _offset(*_column_summary(X), X.shape[0])
+
+
+def shifted(X: Rows, center: Floats) -> Rows:
+    """X − center, in X's container."""
+    if not center.any():
+        return X
+    if not sp.issparse(X):
+        return X - center
+    return X - sp.csr_array(np.ones((X.shape[0], 1))) @ sp.csr_array(center[None, :])
+
+
+def _squared_distances(X: Rows, center: Floats) -> Floats:
+    chunks = [X] if sp.issparse(X) else (chunk for _, chunk in _chunks(X))
+    return np.concatenate([kernels.Linear().diagonal(shifted(chunk, center)) for chunk in chunks])

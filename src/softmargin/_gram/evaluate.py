@@ -1,0 +1,110 @@
+"""Kernel matrices and kernel expansions at float64 accuracy."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from softmargin import kernels
+from softmargin._gram.compiled_tiler import STANDARD_KERNELS, CompiledTiler, Survey
+from softmargin._gram.tiler import (
+    PANEL_WIDTH,
+    CallingTiler,
+    ConstantTiler,
+    NormalizedTiler,
+    PairTiler,
+    Tiler,
+)
+from softmargin._runtime.arrays import Floats, Rows
+from softmargin._runtime.threads import Workers
+
+
+def tiler_for(kernel: Any, reference: Rows) -> Tiler:
+    """The float64 tiler for panels drawn from `reference`."""
+    # By exact type, as a subclass may have changed the formula.
+    if type(kernel) in STANDARD_KERNELS:
+        return CompiledTiler(kernel, Survey.of(kernel, reference), np.float64)
+    if type(kernel) is kernels.Constant:
+        return ConstantTiler(kernel.value)
+    if type(kernel) is kernels.Normalized:
+        return NormalizedTiler(kernel, tiler_for(kernel.kernel, reference))
+    if type(kernel) in (kernels.Sum, kernels.Product):
+        combine = np.add if type(kernel) is kernels.Sum else np.multiply
+        parts = tiler_for(kernel.left, reference), tiler_for(kernel.right, reference)
+        return PairTiler(combine, *parts)
+    return CallingTiler(kernel)
+
+
+def run_tasks(
+    tiler: Tiler, workers: Workers, task: Callable[[slice], None], parts: list[slice]
+) -> None:
+    (workers if tiler.thread_safe else Workers()).map(task, parts)
+
+
+class Centers:
+    """Rows laid out once as panels, for any number of later evaluations against them.
+
+    `edges` divides the centers into consecutive segments whose sums are kept apart.
+    """
+
+    def __init__(
+        self, kernel: kernels.Kernel, centers: Rows, edges: Sequence[int] | None = None
+    ) -> None:
+        self._n_centers = centers.shape[0]
+        edges = (0, self._n_centers) if edges is None else edges
+        self._n_segments = len(edges) - 1
+        self._panels: list[tuple[int, slice, Any]] = []
+        if self._n_centers == 0:
+            return
+        self._tiler = tiler_for(kernel, centers)
+        prepared = self._tiler.prepare(centers)
+        for segment, (first, end) in enumerate(pairwise(edges)):
+            for start in range(first, end, PANEL_WIDTH):
+                stop = min(start + PANEL_WIDTH, end)
+                panel = self._tiler.panel(prepared, np.arange(start, stop))
+                self._panels.append((segment, slice(start, stop), panel))
+
+    def matrix(self, X: Rows, workers: Workers) -> Floats:
+        """K(X, centers)."""
+        out = np.empty((X.shape[0], self._n_centers))
+
+        def task(part: slice) -> None:
+            rows, picked = self._tiler.prepare(X[part]), np.arange(part.stop - part.start)
+            for _, columns, panel in self._panels:
+                out[part, columns] = self._tiler.values(rows, picked, panel)
+
+        self._run(task, X, workers)
+        return out
+
+    def sums(self, X: Rows, coef: Floats, workers: Workers) -> Floats:
+        """out[s, i, m] = Σ over centers j of segment s of k(X[i], center j) · coef[m, j]."""
+        out = np.zeros((self._n_segments, X.shape[0], len(coef)))
+        weights = [np.array(coef[:, part], np.float64, order="C") for _, part, _ in self._panels]
+
+        def task(part: slice) -> None:
+            rows, picked = self._tiler.prepare(X[part]), np.arange(part.stop - part.start)
+            for (segment, _, panel), weight in zip(self._panels, weights, strict=True):
+                self._tiler.accumulate(rows, picked, panel, weight, out[segment, part])
+
+        self._run(task, X, workers)
+        return out
+
+    def _run(self, task: Callable[[slice], None], X: Rows, workers: Workers) -> None:
+        if self._panels:
+            parts = self._tiler.tasks(X.shape[0], self._n_centers, longest=2048)
+            run_tasks(self._tiler, workers, task, parts)
+
+
+def kernel_matrix(kernel: kernels.Kernel, X: Rows, Y: Rows, workers: Workers) -> Floats:
+    """K(X, Y), for arrays or canonical CSR matrices."""
+    return Centers(kernel, Y).matrix(X, workers)
+
+
+def kernel_product(
+    kernel: kernels.Kernel, X: Rows, centers: Rows, coef: Floats, workers: Workers
+) -> Floats:
+    """K(X, centers) @ coef, for a vector or matrix `coef`, without forming K."""
+    by_output = coef[None, :] if coef.ndim == 1 else coef.T
+    sums = Centers(kernel, centers).sums(X, by_output, workers)[0]
+    return sums[:, 0] if coef.ndim == 1 else sums
