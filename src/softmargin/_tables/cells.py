@@ -1,7 +1,9 @@
 """What one cell means. Each rule here looks at that cell alone, so none learns from other rows."""
 
+import unicodedata
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 _NO_VALUE = ["", "?", "na", "n/a", "n.a.", "nan", "-nan", "null", "#n/a", "<na>", "\\n"]
@@ -28,8 +30,8 @@ def counted(count: int, noun: str) -> str:
 
 
 def name_key(name: object) -> str:
-    """A column's name without regard to case and spaces."""
-    return "".join(str(name).casefold().split())
+    """A column's name without regard to case, spaces and underscores."""
+    return "".join(unicodedata.normalize("NFC", str(name)).casefold().replace("_", " ").split())
 
 
 def find_columns(wanted: list[str], names: list[str]) -> list[int | None]:
@@ -46,8 +48,17 @@ def find_columns(wanted: list[str], names: list[str]) -> list[int | None]:
     ]
 
 
+def all_numbers(cells: pl.Series) -> bool:
+    """Whether every cell is a plain finite number. Wide tables depend on this shortcut."""
+    return bool(np.isfinite(cells.cast(pl.Float64, strict=False).to_numpy()).all())
+
+
 def _without(cells: pl.Series, spellings: list[str]) -> pl.Series:
-    text = cells.cast(pl.String).str.strip_chars()
+    text = cells.alias("").cast(pl.String)  # Polars would take a name like ^...$ for a pattern
+    if all_numbers(text):
+        return text
+    text = text.str.strip_chars().str.normalize("NFC")
+    text = text.str.replace_all("\u00a0", " ", literal=True)
     return text.set(text.str.to_lowercase().is_in(spellings).fill_null(False), None)
 
 
@@ -61,9 +72,17 @@ def label_text(cells: pl.Series) -> pl.Series:
     return _without(cells, _NO_VALUE)
 
 
+def spelled_alike(values: pl.Series) -> list[str]:
+    """Those of the distinct values that differ from another only in case, spaces or a full stop."""
+    folded = values.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s|\.$", "")
+    return values.filter(folded.is_duplicated()).to_list()
+
+
 def numbers(text: pl.Series) -> pl.Series:
     """Float64, null where the text is not a finite number."""
     values = text.cast(pl.Float64, strict=False)
+    if all_numbers(values):
+        return values
     return values.set(values.is_finite().not_().fill_null(False), None)
 
 

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 
@@ -35,8 +35,14 @@ class Table:
     notes: list[str]
 
 
-def parse_delimited(text: str, expect_header: bool | None = None) -> Table:
-    """Read a table. `expect_header` settles the matter when the first row leaves it open."""
+def parse_delimited(
+    text: str, known_names: Collection[str] = (), expect_header: bool | None = None
+) -> Table:
+    """Read a table.
+
+    A first row with one of `known_names` is the header. If neither that nor the cells below it
+    settle the matter, `expect_header` does.
+    """
     if re.match(r"(\s*%.*\n)*\s*@relation\b", text[:100_000], re.IGNORECASE):
         raise ValueError(f"the file is ARFF. {WHAT_IS_READ}")
     csv.field_size_limit(_LONGEST_CELL)
@@ -52,15 +58,14 @@ def parse_delimited(text: str, expect_header: bool | None = None) -> Table:
     notes = _skip_preamble(sample)
     first_line, first = sample[0]
     below = [cells for _, cells in sample[1:] if len(cells) == len(first)]
-    has_header = is_header(first, below, expect_header)
+    has_header = is_header(first, below, known_names, expect_header)
     names = column_names(first, first_line) if has_header else position_names(len(first))
     if not has_header:
-        notes.append(
-            f"Line {first_line} holds data and no names, so the columns are called "
-            f"{names[0]} to {names[-1]}."
-        )
+        notes.append(f"Line {first_line} holds data and no names, so the columns go by position.")
     body = _rows(chain(sample[has_header:], records), sample[0], has_header, notes)
     cells, lines = _gather(body, names)
+    while has_header and not first[cells.width - 1].strip() and not any(cells.to_series(-1)):
+        cells.drop_in_place(cells.columns[-1])  # left by a separator at the end of each line
     return Table(cells, lines, has_header, notes)
 
 
@@ -143,9 +148,10 @@ def _gather(rows: Iterator[Record], names: list[str]) -> tuple[pl.DataFrame, Ind
     parts, lines = [], []
     while part := list(islice(rows, 1 + _CELLS_AT_ONCE // len(names))):
         lines.append(np.array([line for line, _ in part]))
-        columns = zip(names, zip(*(cells for _, cells in part), strict=True), strict=True)
-        trimmed = [pl.Series(name, cells, pl.String).str.strip_chars() for name, cells in columns]
-        parts.append(pl.DataFrame(trimmed))
+        cells = pl.Series([cell for _, row in part for cell in row], dtype=pl.String)
+        parts.append(cells.str.strip_chars())
     if not parts:
         raise ValueError("the file has column names but no rows.")
-    return pl.concat(parts, rechunk=True), np.concatenate(lines)
+    cells = pl.concat(parts, rechunk=True)
+    columns = {name: cells.gather_every(len(names), at) for at, name in enumerate(names)}
+    return pl.DataFrame(columns), np.concatenate(lines)

@@ -79,7 +79,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             for position, name in enumerate(_names(X))
         ]
         if not any(map(_width, columns)):
-            reasons = "; ".join(f"{shown(c['name'])} {c['reason']}" for c in columns[:5])
+            reasons = ", ".join(f"{shown(c['name'])} ({c['reason']})" for c in columns[:5])
             raise ValueError(f"No column is of use for prediction: {reasons}.")
         self.columns_ = columns
         return self
@@ -138,34 +138,30 @@ def _text(X: Any, position: int) -> pl.Series:
 
 
 def _learn(name: str, text: pl.Series) -> Column:
-    filled = text.count()
+    filled = len(text) - text.null_count()
     if not filled:
-        return {"kind": "unused", "reason": "is empty"}
-    values = numbers(text)
-    n_distinct = values.drop_nulls().n_unique()
-    if values.count() >= (0.8 if n_distinct > _FEW_VALUES else 0.95) * filled:
-        serial = n_distinct == filled > _FEW_VALUES and (values == values.floor()).all()
-        if serial and _IDENTIFIER.fullmatch(name):
-            return {"kind": "unused", "reason": "is an identifier"}
-        return _learn_numbers(values)
-    return _learn_categories(category_keys(text))
-
-
-def _learn_numbers(values: pl.Series) -> Column:
-    if values.n_unique() == 1:
-        return {"kind": "unused", "reason": "has one value only"}
-    fill = float(np.quantile(values.drop_nulls().to_numpy(), 0.5, method="lower"))
-    center, scale = center_and_scale(values.fill_null(fill).to_numpy())
+        return {"kind": "unused", "reason": "empty"}
+    values = numbers(text).to_numpy()
+    known = values[~np.isnan(values)]
+    n_distinct = len(np.unique(known))
+    if len(known) < (0.8 if n_distinct > _FEW_VALUES else 0.95) * filled:
+        return _learn_categories(category_keys(text))
+    if n_distinct == 1 and len(known) == len(values):
+        return {"kind": "unused", "reason": "one value only"}
+    if n_distinct == filled > _FEW_VALUES and _IDENTIFIER.fullmatch(name) and not any(known % 1):
+        return {"kind": "unused", "reason": "an identifier"}
+    fill = float(np.sort(known)[(len(known) - 1) // 2])
+    center, scale = center_and_scale(np.where(np.isnan(values), fill, values))
     scaling = {"fill": fill, "center": center, "scale": scale}
-    return {"kind": "number", **scaling, "flag_missing": values.has_nulls()}
+    return {"kind": "number", **scaling, "flag_missing": len(known) < len(values)}
 
 
 def _learn_categories(keys: pl.Series) -> Column:
     if keys.n_unique() == 1:
-        return {"kind": "unused", "reason": "has one value only"}
+        return {"kind": "unused", "reason": "one value only"}
     counts = keys.drop_nulls().alias("key").value_counts(name="n")
     if len(counts) > max(_FEW_VALUES, keys.count() / 2):
-        reason = "has mostly distinct text, as identifiers, dates and free text do"
+        reason = "mostly distinct text, like identifiers, dates or free text"
         return {"kind": "unused", "reason": reason}
     common = counts.sort(["n", "key"], descending=[True, False])["key"][:MAX_CATEGORIES]
     return {
@@ -192,19 +188,20 @@ def _values(column: Column, text: pl.Series) -> pl.Series:
 
 def _encode(column: Column, text: pl.Series, values: pl.Series, out: Floats) -> None:
     if column["kind"] == "number":
+        missing = np.isnan(values.to_numpy())
         with np.errstate(over="ignore"):
-            centered = values.fill_null(column["fill"]).to_numpy() - column["center"]
+            centered = np.where(missing, column["fill"], values.to_numpy()) - column["center"]
             out[:, 0] = np.clip(centered / column["scale"], -FARTHEST, FARTHEST)
-        missing = values.is_null()
     else:
         out[values.is_not_null().to_numpy(), values.drop_nulls().to_numpy()] = 1.0
-        missing = text.is_null()
+        missing = text.is_null().to_numpy()
     if column["flag_missing"]:
-        out[:, -1] = missing.to_numpy()
+        out[:, -1] = missing
 
 
 def _unread(column: Column, text: pl.Series, values: pl.Series) -> Unread | None:
-    rows = (text.is_not_null() & values.is_null()).arg_true()
-    if rows.is_empty() or column.get("n_rare"):  # such a column is known to have more categories
+    # A column with rare categories is known to have more than the model's.
+    if values.null_count() == text.null_count() or column.get("n_rare"):
         return None
+    rows = (text.is_not_null() & values.is_null()).arg_true()
     return Unread(column["name"], column["kind"], len(rows), rows[0], text[rows[0]])

@@ -1,15 +1,21 @@
 """Whether a table's first row holds names, and what its columns are then called."""
 
 import re
+from collections.abc import Collection
 
-from softmargin._tables.cells import NO_FEATURE, shown
+from softmargin._tables.cells import NO_FEATURE, name_key, shown
 
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 
 
-def is_header(first: list[str], below: list[list[str]], expected: bool | None) -> bool:
+def is_header(
+    first: list[str], below: list[list[str]], known_names: Collection[str], expected: bool | None
+) -> bool:
     """Compare each cell of the first row with the cells below it."""
     first = [cell.strip() for cell in first]
+    known = {name_key(name) for name in known_names if not _NUMBER.fullmatch(name)}
+    if known & {name_key(cell) for cell in first} or first == list(known_names):
+        return True
     if len(first) > 2 and first == [str(position) for position in range(len(first))]:
         return True  # as pandas names them
     has_number = has_repeat = has_name = False

@@ -1,0 +1,42 @@
+"""The `softmargin` command. Each module parses, calls one function and prints.
+
+The numerical packages are imported inside the commands, so that `--help` is quick.
+"""
+
+from typing import Annotated
+
+import typer
+
+from softmargin import __version__
+from softmargin._cli.certify import certify
+from softmargin._cli.fit import fit
+from softmargin._cli.predict import predict
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (fit, predict, certify):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"softmargin {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Fast support vector machines that tell you how wrong they can be."""
+
+
+def main() -> None:
+    app(prog_name="softmargin")

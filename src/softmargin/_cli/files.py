@@ -1,0 +1,36 @@
+"""The files that the commands read and write."""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from softmargin._workflow.fitting import TableModel
+
+
+def check_output(output: Path, *inputs: Path) -> None:
+    """Refuse, before the long work, a path that cannot or must not be written."""
+    if output.is_dir():
+        raise ValueError(f"{output}: this is a folder; -o needs the name of a file.")
+    if output.exists():
+        if any(path.exists() and output.samefile(path) for path in inputs):
+            raise ValueError(f"{output}: the output would replace the input. Choose another -o.")
+        if not output.is_file():
+            raise ValueError(f"{output}: this is not an ordinary file, so it cannot be replaced.")
+        if not os.access(output, os.W_OK):
+            raise ValueError(f"{output}: cannot write there (the file is read-only).")
+    try:
+        tempfile.TemporaryFile(dir=output.resolve().parent).close()
+    except OSError as error:
+        raise ValueError(f"{output}: cannot write there ({error.strerror}).") from error
+
+
+def load_model(path: Path) -> "TableModel":
+    from softmargin._formats.model_file import load_with_notes
+    from softmargin._workflow.dataset import about
+    from softmargin._workflow.fitting import TableModel
+
+    saved, notes = load_with_notes(path)
+    with about(path):
+        return TableModel.from_file(saved, notes)

@@ -1,0 +1,106 @@
+"""`softmargin fit`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from softmargin._cli.files import check_output
+from softmargin._cli.options import AsJson, Confidence, MissRate, Tolerance, check_claim
+from softmargin._cli.printing import say_result, tell
+from softmargin._cli.running import OnProgress, plain_endings, with_progress
+from softmargin._runtime.deadline import Deadline
+
+ModelName = Literal["svc", "nu-svc", "svr", "nu-svr", "linear", "ridge", "gp", "lpboost", "mlp"]
+
+
+def fit(
+    data: Annotated[
+        Path, typer.Argument(metavar="DATA", help="CSV or LIBSVM text, or gzip of it.")
+    ],
+    target: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="What to predict.  [default: the last]")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="MODEL", help="Save the model here.")
+    ] = None,
+    model: Annotated[
+        ModelName | None, typer.Option(help="[default: svc for classes, svr for quantities]")
+    ] = None,
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="NAME=VALUE", help="Fix a setting, such as C=10. Repeatable."
+        ),
+    ] = None,
+    confidence: Confidence = 0.95,
+    tolerance: Tolerance = None,
+    miss_rate: MissRate = None,
+    max_time: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Do the best that this time allows.")
+    ] = None,
+    seed: Annotated[
+        int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="Draws the hold-outs.")
+    ] = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Scale, tune, fit and certify a model."""
+    deadline = Deadline(max_time)
+
+    def work(on_progress: OnProgress) -> Any:
+        from softmargin._workflow.dataset import read_training
+        from softmargin._workflow.fitting import Options, fit_dataset
+        from softmargin._workflow.models import parse_settings
+
+        options = Options(
+            model=model,
+            settings=parse_settings(assignments or []),
+            confidence=confidence,
+            tolerance=tolerance,
+            miss_rate=miss_rate,
+            seed=seed,
+        )
+        return fit_dataset(read_training(data, target), options, deadline, on_progress)
+
+    with plain_endings():
+        check_claim(confidence, tolerance, miss_rate)
+        if max_time is not None and not max_time > 0:
+            raise ValueError(f"--max-time must be more than 0 seconds, not {max_time:g}.")
+        if output is not None:
+            check_output(output, data)
+        fitted, account = with_progress(work)
+        if output is not None:
+            from softmargin._formats.model_file import save_with_notes
+
+            save_with_notes(fitted.fit, output, fitted.file_notes())
+        certificate = fitted.fit.certificate
+        say_result(certificate, account, _facts(certificate, account), as_json=as_json)
+        tell("The model was not saved; -o MODEL saves it." if output is None else f"Saved {output}")
+
+
+def _facts(certificate: Any, account: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    from softmargin._tables.cells import counted, listed, shown
+
+    kind = "a quantity"
+    if "classes" in account:
+        kind = f"{len(account['classes'])} classes: {listed(account['classes'])}"
+    yield "Target", f"{shown(account['target'])}, as {kind}"
+    yield "Model", f"{certificate.predictor}, tested on the other {certificate.n_units:,}"
+    if settings := account["settings"]:
+        yield "Settings", ", ".join(f"{name}={_short(value)}" for name, value in settings.items())
+    columns = account["columns"]
+    if "sparse" in columns:
+        yield "Features", counted(columns["sparse"], "sparse column")
+    for kind in "numbers", "categories":
+        if columns.get(kind):
+            yield kind.capitalize(), listed(columns[kind])
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in columns.get("left_out", {}).items():
+        by_reason.setdefault(reason, []).append(name)
+    for reason, names in by_reason.items():
+        yield "Left out", f"{listed(names, 40)} ({reason})"
+
+
+def _short(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,62 @@
+"""Results on stdout and notes on stderr, with users' text kept as text."""
+
+import json
+import math
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, TextIO
+
+if TYPE_CHECKING:
+    from softmargin._guarantees.certificate import Certificate
+
+_MOST_NOTES = 20
+
+
+def _write_line(text: str, stream: TextIO) -> None:
+    from softmargin.bounds._display import printable
+
+    encoding = stream.encoding or "utf-8"
+    line = printable(text).encode(encoding, "backslashreplace").decode(encoding)
+    print(line, file=stream, flush=True)
+
+
+def say(text: str = "") -> None:
+    """One line of the result."""
+    _write_line(text, sys.stdout)
+
+
+def tell(text: str) -> None:
+    """One line beside the result."""
+    _write_line(text, sys.stderr)
+
+
+def tell_notes(notes: list[str]) -> None:
+    for note in notes[:_MOST_NOTES]:
+        tell(f"Note: {note}")
+    if len(notes) > _MOST_NOTES:
+        tell(f"Note: {len(notes) - _MOST_NOTES:,} more notes are not shown.")
+
+
+def say_result(
+    certificate: "Certificate",
+    account: dict[str, Any],
+    facts: Iterable[tuple[str, str]],
+    *,
+    as_json: bool,
+) -> None:
+    """The claim with the facts behind it, or the whole account as JSON."""
+    tell_notes(account["notes"])
+    if as_json:
+        print(json.dumps(_finite(account | {"certificate": certificate.to_dict()}), indent=2))
+        return
+    say(str(certificate))
+    say()
+    for name, text in [*facts, *(("Assumes", text) for text in certificate.assumptions)]:
+        say(f"{name:<12}{text}")
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no infinity, which is a legal C."""
+    if isinstance(value, dict):
+        return {str(key): _finite(item) for key, item in value.items()}
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value

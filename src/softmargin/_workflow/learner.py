@@ -1,0 +1,145 @@
+"""All that `softmargin fit` learns from rows, as one estimator that `fit_certified` can clone."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, Self
+
+import polars as pl
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.pipeline import Pipeline
+
+from softmargin._runtime.arrays import Rows
+from softmargin._runtime.deadline import Deadline
+from softmargin._tables.encoder import TableEncoder
+from softmargin._tables.scaling import ScaledTarget, SparseScaler, center_and_scale
+from softmargin._workflow.models import with_supported
+from softmargin._workflow.target import CLASSIFICATION, REGRESSION, likely_task, typed_labels
+from softmargin._workflow.tuning import tune
+
+# The one setting that is measured in the target's units.
+_IN_TARGET_UNITS = "epsilon"
+_TUNING_SHARE = 0.5
+
+
+class _Learner(BaseEstimator):
+    """Encode, tune and fit, seeing nothing but the rows given to `fit`.
+
+    Parameters
+    ----------
+    estimator : estimator
+    fixed : tuple of str
+        The settings that the user gave, which are not tuned.
+    guessed_task : bool
+        The task was read off all the labels, held-out ones too. A fit then goes ahead only if its
+        own rows suggest the same task, so that no certified model owes its task to a hold-out.
+    seed : int
+    seconds : float or None
+        The time for one fit. It is fixed beforehand: time left over from another split would
+        depend on this one's hold-out.
+    on_progress : function
+        Given what is being done, and the share of this fit that is done.
+
+    Attributes
+    ----------
+    pipeline_ : Pipeline
+        The model, which predicts as this object does.
+    settings_ : dict
+        The fixed and the tuned settings, in the user's units.
+    notes_ : list of str
+    """
+
+    _task: str
+
+    def __init__(
+        self,
+        estimator: Any,
+        fixed: tuple[str, ...] = (),
+        guessed_task: bool = False,
+        seed: int = 0,
+        seconds: float | None = None,
+        on_progress: Callable[[str, float], None] = lambda stage, share: None,
+    ) -> None:
+        self.estimator = estimator
+        self.fixed = fixed
+        self.guessed_task = guessed_task
+        self.seed = seed
+        self.seconds = seconds
+        self.on_progress = on_progress
+
+    def fit(self, X: Any, y: Any) -> Self:
+        deadline = Deadline(self.seconds)
+        self.on_progress("encoding", 0.0)
+        if self.guessed_task and likely_task(pl.Series(y)) != self._task:
+            raise ValueError(
+                "Some rows suggest classification and others regression. Choose with --model svc "
+                "or --model svr."
+            )
+        encoder = SparseScaler() if sp.issparse(X) else TableEncoder()
+        rows = encoder.fit(X).transform(X)
+        self.notes_: list[str] = []
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", ConvergenceWarning)
+            model = self._fit_encoded(rows, y, deadline)
+        self.notes_ += dict.fromkeys(str(warning.message) for warning in caught)
+        self.pipeline_ = Pipeline([("encode", encoder), ("model", model)])
+        self.on_progress("testing", 1.0)
+        return self
+
+    def _fit_encoded(self, rows: Rows, y: Any, deadline: Deadline) -> Any:
+        raise NotImplementedError
+
+    def _tuned(self, estimator: Any, rows: Rows, y: Any, deadline: Deadline) -> Any:
+        """`estimator` with its settings chosen, and the time that is left to fit it."""
+        limited = self.seconds is not None
+        tuning_deadline = Deadline(_TUNING_SHARE * deadline.remaining if limited else None)
+        chosen = tune(
+            estimator,
+            rows,
+            y,
+            fixed=self.fixed,
+            seed=self.seed,
+            deadline=tuning_deadline,
+            on_progress=lambda share: self.on_progress("tuning", _TUNING_SHARE * share),
+        )
+        if chosen and tuning_deadline.passed:
+            self.notes_.append("--max-time cut the tuning short; the certificate still holds.")
+        self.settings_ = {name: getattr(self.estimator, name) for name in self.fixed} | chosen
+        self.on_progress("fitting", _TUNING_SHARE)
+        seconds = max(deadline.remaining, 0.01) if limited else None
+        return with_supported(estimator.set_params(**chosen), max_time=seconds)
+
+
+class ClassLearner(ClassifierMixin, _Learner):
+    """Takes and predicts labels as text, while its pipeline has integers where they are such."""
+
+    _task = CLASSIFICATION
+
+    def _fit_encoded(self, rows: Rows, y: Any, deadline: Deadline) -> Any:
+        labels = typed_labels(y)
+        model = self._tuned(clone(self.estimator), rows, labels, deadline).fit(rows, labels)
+        self.classes_ = model.classes_.astype(str)
+        return model
+
+    def predict(self, X: Any) -> Any:
+        return self.pipeline_.predict(X).astype(str)
+
+
+class QuantityLearner(RegressorMixin, _Learner):
+    """Tunes and fits on the standardized target."""
+
+    _task = REGRESSION
+
+    def _fit_encoded(self, rows: Rows, y: Any, deadline: Deadline) -> Any:
+        center, scale = center_and_scale(y)
+        estimator = clone(self.estimator)
+        if _IN_TARGET_UNITS in self.fixed:
+            estimator.epsilon /= scale
+        estimator = self._tuned(estimator, rows, (y - center) / scale, deadline)
+        if _IN_TARGET_UNITS in self.settings_.keys() - self.fixed:
+            self.settings_[_IN_TARGET_UNITS] *= scale
+        return ScaledTarget(estimator).fit(rows, y)
+
+    def predict(self, X: Any) -> Any:
+        return self.pipeline_.predict(X)

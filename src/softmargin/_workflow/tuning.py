@@ -1,0 +1,173 @@
+"""Choosing an estimator's settings: a coarse grid, then steps to better neighbors.
+
+Both stages use cross-validation on a small sample. With many rows, the steps go on from there on
+a larger sample, since the best settings shift as the rows grow.
+"""
+
+import itertools
+import math
+import warnings
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import clone, is_classifier
+
+from softmargin._runtime.arrays import Indices, Rows
+from softmargin._runtime.deadline import Deadline
+from softmargin._runtime.threads import Workers
+from softmargin._workflow.models import with_supported
+
+_SMALL_SAMPLE = 1500
+_LARGE_SAMPLE = 6000
+_LARGE_STEPS = 2
+
+Point = tuple[int, ...]  # a position on each dial
+Split = tuple[Indices, Indices]
+
+
+@dataclass(frozen=True)
+class Dial:
+    """The values that one setting may take, and the positions among them to try first."""
+
+    name: str
+    values: tuple[float, ...]
+    coarse: tuple[int, ...]
+
+
+def _ladder(name: str, unit: float, low: int, high: int, coarse: tuple[int, ...]) -> Dial:
+    """`unit` times the powers of 4 from `low` to `high`."""
+    values = tuple(float(f"{unit * 4.0**power:.3g}") for power in range(low, high + 1))
+    return Dial(name, values, tuple(power - low for power in coarse))
+
+
+def _dials(estimator: Any, X: Rows) -> list[Dial]:
+    C = _ladder("C", 1.0, -2, 4, coarse=(0, 2))
+    nu = Dial("nu", (0.01, 0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7), coarse=(6, 4, 2, 0))
+    epsilon = Dial("epsilon", (0.01, 0.03, 0.1, 0.3), coarse=(2,))
+    gamma = []
+    if getattr(estimator, "kernel", "linear") != "linear":
+        gamma = [_ladder("gamma", 1 / _spread(X), -4, 3, coarse=(0, -2))]
+    linear_C = _ladder("C", 1.0, -5, 2, coarse=(-1, -3))
+    decay = Dial("alpha", (1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0), coarse=(3,))
+    return {
+        "SVC": [C, *gamma],
+        "NuSVC": [nu, *gamma],
+        "SVR": [C, *gamma, epsilon],
+        "NuSVR": [C, *gamma],
+        "LinearSVC": [linear_C],
+        "LinearSVR": [linear_C],
+        "KernelRidge": [_ladder("alpha", 1.0, -7, 2, coarse=(0, -2)), *gamma],
+        "LPBoostClassifier": [nu],
+        "MarginMLPClassifier": [decay],
+        "MarginMLPRegressor": [decay],
+    }.get(type(estimator).__name__, [])
+
+
+def _spread(X: Rows) -> float:
+    """The sum of the columns' variances, which is half the mean squared distance between rows."""
+    if sp.issparse(X):
+        total = (X.data @ X.data) / X.shape[0] - np.square(X.mean(axis=0)).sum()
+    else:
+        total = X.var(axis=0).sum()
+    return float(total) if total > 1e-12 else 1.0
+
+
+def tune(
+    estimator: Any,
+    X: Rows,
+    y: Any,
+    *,
+    fixed: Collection[str],
+    seed: int,
+    deadline: Deadline,
+    on_progress: Callable[[float], None],
+) -> dict[str, Any]:
+    """Values for the settings that are not `fixed`: the best found by the deadline.
+
+    `on_progress` is given the share of the work that is done, as a rough guess.
+    """
+    dials = [dial for dial in _dials(estimator, X) if dial.name not in fixed]
+    if not dials:
+        return {}
+    order = np.random.default_rng(seed).permutation(len(y))
+    coarse = list(itertools.product(*(dial.coarse for dial in dials)))
+    trial = with_supported(clone(estimator), n_jobs=1, probability=False)
+    large = len(y) >= 4 * _SMALL_SAMPLE
+    n_fits = itertools.count(1)
+
+    def on_fit() -> None:
+        on_progress(1 - math.exp(-next(n_fits) / (15 * len(dials))))
+
+    with Workers(getattr(estimator, "n_jobs", None)) as workers, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # a trial that does not converge is judged by its loss
+        search = _Search(trial, X, y, dials, deadline, workers, on_fit)
+        best = search.descend(coarse, _folds(order[:_SMALL_SAMPLE]))
+        if large:
+            size = min(_LARGE_SAMPLE, 2 * len(y) // 3)
+            best = search.descend([best], [(order[:size], order[size : 2 * size])], _LARGE_STEPS)
+    return search.settings(best)
+
+
+def _folds(rows: Indices) -> list[Split]:
+    fold = np.arange(len(rows)) % (5 if len(rows) <= 500 else 3)
+    return [(rows[fold != k], rows[fold == k]) for k in np.unique(fold)]
+
+
+@dataclass(frozen=True)
+class _Search:
+    estimator: Any
+    X: Rows
+    y: Any
+    dials: list[Dial]
+    deadline: Deadline
+    workers: Workers
+    on_fit: Callable[[], None]
+
+    def settings(self, point: Point) -> dict[str, Any]:
+        return {dial.name: dial.values[at] for dial, at in zip(self.dials, point, strict=True)}
+
+    def descend(self, starts: list[Point], splits: list[Split], n_steps: int = 10) -> Point:
+        """From the best start, move while a neighbor is better. The earlier point wins a tie."""
+        splits = [split for split in splits if len(np.unique(self.y[split[0]])) > 1]
+        losses: dict[Point, float] = {}
+
+        def best_with(points: list[Point]) -> Point:
+            new = [point for point in points if point not in losses]
+            found = self.workers.map(self._loss, itertools.product(new, splits))
+            totals = np.reshape(found, (len(new), len(splits))).sum(axis=1)
+            losses.update(zip(new, totals, strict=True))
+            return min(losses, key=losses.__getitem__)
+
+        best = best_with(starts) if len(starts) > 1 else starts[0]
+        for _ in range(n_steps):
+            previous, best = best, best_with([best, *self._neighbors(best)])
+            if best == previous:
+                break
+        return best
+
+    def _neighbors(self, point: Point) -> list[Point]:
+        steps = np.eye(len(point), dtype=int)
+        moved = [np.add(point, sign * step) for step in steps for sign in (-1, 1)]
+        sizes = [len(dial.values) for dial in self.dials]
+        return [tuple(near.tolist()) for near in moved if ((near >= 0) & (near < sizes)).all()]
+
+    def _loss(self, trial: tuple[Point, Split]) -> float:
+        """Errors, or absolute residuals, summed over the split's validation rows."""
+        point, (training, validation) = trial
+        if not (seconds := self.deadline.remaining):
+            return math.inf
+        model = clone(self.estimator).set_params(**self.settings(point))
+        with_supported(model, max_time=seconds if seconds < math.inf else None)
+        try:
+            model.fit(self.X[training], self.y[training])
+        except ValueError:  # such as a nu that these class sizes do not allow
+            return math.inf
+        if self.deadline.passed:
+            return math.inf
+        predicted, actual = model.predict(self.X[validation]), self.y[validation]
+        self.on_fit()
+        loss = predicted != actual if is_classifier(model) else np.abs(predicted - actual)
+        return float(np.nan_to_num(loss.sum(), nan=math.inf))

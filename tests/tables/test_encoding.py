@@ -1,0 +1,101 @@
+import io
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import scipy.sparse as sp
+from sklearn.linear_model import Ridge
+from sklearn.preprocessing import StandardScaler, normalize
+
+from softmargin._tables.delimited import parse_delimited
+from softmargin._tables.encoder import MAX_CATEGORIES, TableEncoder, UnreadCellWarning
+from softmargin._tables.scaling import ScaledTarget, SparseScaler
+
+
+def test_numbers_are_standardized_and_categories_one_hot():
+    cells = pl.DataFrame({"x": ["1", " 3 ", "NA", "8"], "c": ["b", "a", "b", ""]})
+    rows = TableEncoder().fit_transform(cells)
+    standardized = StandardScaler().fit_transform([[1], [3], [3], [8]])[:, 0]
+    np.testing.assert_allclose(rows[:, 0], standardized)
+    # x is missing, c is b, c is a, c is missing
+    assert rows[:, 1:].tolist() == [[0, 1, 0, 0], [0, 0, 1, 0], [1, 1, 0, 0], [0, 0, 0, 1]]
+
+
+def test_text_pandas_and_polars_encode_alike():
+    text = "x,flag,code,^odd.*$\n1.5,True,1,u\n,False,2,None\n0.1,TRUE,x,v\n7,False,,u\n"
+    cells = parse_delimited(text).cells
+    encoder = TableEncoder().fit(cells)
+    expected = encoder.transform(cells)
+    for frame in pd.read_csv(io.StringIO(text)), pl.read_csv(io.StringIO(text)):
+        np.testing.assert_array_equal(encoder.transform(frame), expected)
+    # Without its one word, pandas reads `code` as floats.
+    without_word = pd.read_csv(io.StringIO(text), skiprows=[3]).iloc[:, ::-1]
+    np.testing.assert_array_equal(encoder.transform(without_word), expected[[0, 1, 3]])
+
+
+def test_useless_columns_are_left_out_and_categories_are_capped():
+    n = 2000
+    cells = {
+        "PassengerId": range(n),
+        "acid": range(n),
+        "remark": [f"note {row}" for row in range(n)],
+        "town": [f"t{row % 500}" for row in range(n)],
+        "same": ["x"] * n,
+        "blank": [""] * n,
+    }
+    encoder = TableEncoder().fit(pl.DataFrame(cells))
+    used = [column["name"] for column in encoder.columns_ if column["kind"] != "unused"]
+    assert used == ["acid", "town"]
+    assert encoder.transform(pl.DataFrame(cells)[used]).shape == (n, 1 + MAX_CATEGORIES)
+
+
+def test_odd_cells_are_encoded_with_a_warning():
+    encoder = TableEncoder().fit(pl.DataFrame({"x": [0, 1, 2], "c": ["a", "b", "a"]}))
+    odd = pl.DataFrame({"X ": ["n.d.", "inf", "1e308"], "c": ["a", "new", "b"]})
+    with pytest.warns(UnreadCellWarning) as caught:
+        rows = encoder.transform(odd)
+    assert rows.tolist() == [[0, 1, 0], [0, 0, 0], [1e12, 0, 1]]
+    assert "2 cells with no readable number" in str(caught[0].message)
+    assert "'new', at row 1" in str(caught[1].message)
+
+
+def test_one_word_does_not_turn_numbers_into_categories():
+    cells = pl.DataFrame({"x": [*map(str, range(30)), "n.d."]})
+    assert TableEncoder().fit(cells).columns_[0]["kind"] == "number"
+
+
+def test_absent_columns_and_arrays_are_refused():
+    encoder = TableEncoder().fit(pl.DataFrame({"x": [0, 1], "y": [1, 0]}))
+    with pytest.raises(ValueError, match="lacks 1 column that the model needs: 'y'"):
+        encoder.transform(pl.DataFrame({"x": [0]}))
+    with pytest.raises(TypeError, match="by name"):
+        encoder.transform(np.zeros((1, 2)))
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1.0, 1e200])
+def test_scaling_does_not_depend_on_units(unit):
+    X = np.random.default_rng(0).normal(5, 2, size=(20, 2))
+    expected = StandardScaler().fit_transform(X)
+    np.testing.assert_allclose(TableEncoder().fit_transform(pl.DataFrame(X * unit)), expected)
+    np.testing.assert_allclose(SparseScaler().fit_transform(X * unit).toarray(), expected)
+
+
+def test_sparse_rows_stay_sparse_whatever_their_width():
+    X = sp.csr_matrix(([3.0, 3.0, 5.0], ([0, 1, 2], [4, 4, 10**9])), shape=(6, 10**9 + 1))
+    scaler = SparseScaler().fit(X)
+    assert scaler.transform(X).toarray()[:4].tolist() == [[1, 0], [1, 0], [0, 1], [0, 0]]
+    assert scaler.transform([[9, 0, 0, 0, 6]]).toarray().tolist() == [[2, 0]]
+
+
+def test_rows_of_unit_length_are_left_alone():
+    X = normalize(sp.random(30, 8, density=0.6, random_state=0, format="csr"))
+    np.testing.assert_array_equal(SparseScaler().fit_transform(X).toarray(), X.toarray())
+
+
+def test_a_scaled_target_follows_its_units():
+    X = np.random.default_rng(0).normal(size=(30, 2))
+    y = X @ [1, 2]
+    model = ScaledTarget(Ridge(fit_intercept=False))
+    plain = model.fit(X, y).predict(X)
+    np.testing.assert_allclose(model.fit(X, 1e6 + 50 * y).predict(X), 1e6 + 50 * plain)
