@@ -27,6 +27,10 @@ class KernelRows:
     kernel: kernels.Kernel
     X: Rows
 
+    @property
+    def is_thread_safe(self) -> bool:
+        return _is_ours(self.kernel)
+
     def gram(self, rows: Indices, resources: Resources) -> Gram:
         """The operator on these sorted, distinct rows."""
         kernel, X = self.kernel, self.X if len(rows) == self.X.shape[0] else self.X[rows]
@@ -49,6 +53,7 @@ class PrecomputedRows:
     """A whole, symmetric kernel matrix."""
 
     matrix: Floats
+    is_thread_safe = True
 
     def gram(self, rows: Indices, resources: Resources) -> Gram:
         return Gram(MatrixTiler(self.matrix), rows, self.matrix.diagonal()[rows] * 1.0, resources)
@@ -59,6 +64,7 @@ class NumberedRows:
     """A kernel known only as a function from two lists of row numbers to their block."""
 
     block: Callable[[Indices, Indices], Floats]
+    is_thread_safe = False
 
     def gram(self, rows: Indices, resources: Resources) -> Gram:
         parts = np.array_split(rows, -(-len(rows) // 64))
@@ -67,6 +73,12 @@ class NumberedRows:
 
 
 TrainingRows = KernelRows | PrecomputedRows | NumberedRows
+
+
+def _is_ours(kernel: Any) -> bool:
+    if type(kernel) in (kernels.Sum, kernels.Product, kernels.Normalized):
+        return all(map(_is_ours, vars(kernel).values()))
+    return type(kernel) in (*STANDARD_KERNELS, kernels.Constant)
 
 
 def _finite(diagonal: Floats) -> Floats:

@@ -59,6 +59,11 @@ class Gram:
             n_bytes = self.resources.cache_bytes
             self._cache = RowCache(len(self.diagonal), n_bytes, self._tiler.dtype)
 
+    def outliers(self, count: int) -> Indices:
+        """The longest rows, whose kernel values carry the most rounding error."""
+        length = np.abs(self.diagonal) + np.abs(getattr(self._rows, "bias", 0.0))
+        return length.argpartition(-count)[-count:]
+
     def block(self, rows: Indices) -> Floats:
         """A new float64 array K[rows][:, rows]."""
         if self._whole is not None:

@@ -13,4 +13,8 @@ class Status(Enum):
         "short of the optimum, because rounding error in float64 is larger than tol. "
         "Scale the features, lower C or raise tol."
     )
+    TOO_SLOW = (
+        "short of the optimum, because progress had all but ceased. "
+        "Scale the features, lower C or raise tol."
+    )
     UNBOUNDED = "because the objective has no lower limit."

@@ -1,0 +1,206 @@
+"""What `SVC` and `NuSVC` share: classes and their weights, pairs, votes and probabilities."""
+
+import warnings
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import StrOptions
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from softmargin._estimators import one_vs_one, validation
+from softmargin._estimators.kernel_machine import KernelMachine
+from softmargin._gram.operator import Gram, Resources
+from softmargin._problems.calibration import Sigmoid, calibrate, class_probabilities
+from softmargin._problems.machines import Machine
+from softmargin._runtime.arrays import Floats, Indices
+from softmargin._runtime.deadline import Deadline
+from softmargin._runtime.threads import Workers
+from softmargin._solvers.qp import Solution
+from softmargin._solvers.status import Status
+
+
+def _has_probabilities(estimator: Any) -> bool:
+    if not estimator.probability:
+        raise AttributeError("predict_proba is not available when probability=False.")
+    return True
+
+
+class KernelClassifier(ClassifierMixin, KernelMachine, ABC):
+    probability: bool
+    class_weight: Any
+    decision_function_shape: str
+    break_ties: bool
+    random_state: Any
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **KernelMachine._parameter_constraints,
+        "probability": ["boolean"],
+        "class_weight": [StrOptions({"balanced"}), dict, None],
+        "decision_function_shape": [StrOptions({"ovr", "ovo"})],
+        "break_ties": ["boolean"],
+        "random_state": ["random_state"],
+    }
+
+    @abstractmethod
+    def _train(
+        self, gram: Gram, signs: Floats, weights: Floats, start: Solution | None = None
+    ) -> Machine:
+        """One pair's machine."""
+
+    def _check_totals(self, totals: Floats) -> None:
+        """A chance to refuse the classes' total weights before any kernel work."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train one machine for each pair of classes.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Of shape (n_samples, n_samples) for `kernel="precomputed"`.
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), optional
+            A weight of 2 counts a row twice, and 0 leaves it out.
+        """
+        self._validate_params()
+        deadline = Deadline(self.max_time)
+        with validation.unchanged_on_failure(self), Workers(self.n_jobs) as workers:
+            X = self._checked_rows(X, reset=True)
+            classes, labels = validation.checked_labels(self, X, y)
+            sample_weight = self._checked_weights(sample_weight, X)
+            labels, weights = self._weigh_classes(classes, labels, sample_weight)
+            self._check_totals(np.bincount(labels, weights))
+            training = self._training(X, weights)
+            members = [
+                np.flatnonzero((labels == label) & (weights > 0))
+                for label in range(len(self.classes_))
+            ]
+            pairs = one_vs_one.pairs(len(members))
+            seed = check_random_state(self.random_state).randint(2**31) if self.probability else 0
+
+            def train(pair: int, resources: Resources) -> tuple[Indices, Machine, Sigmoid | None]:
+                first, second = pairs[pair]
+                rows = np.sort(np.concatenate((members[first], members[second])), kind="stable")
+                gram = training.rows.gram(rows, resources)
+                signs = np.where(labels[rows] == first, 1.0, -1.0)
+                return rows, *self._train_pair(
+                    gram, signs, weights[rows], sample_weight[rows], seed
+                )
+
+            resources = Resources(self._cache_bytes, workers, deadline)
+            if not training.rows.is_thread_safe:
+                resources = replace(resources, workers=Workers())
+            sizes = [len(members[first]) + len(members[second]) for first, second in pairs]
+            results = one_vs_one.map_pairs(train, sizes, resources)
+            fits = [(rows, machine) for rows, machine, _ in results]
+            # scikit-learn turns a lone machine round, so that positive means `classes_[1]`.
+            status = self._store(training, labels, fits, sign=-1 if len(pairs) == 1 else 1)
+            self.n_iter_ = np.array([machine.solution.n_iter for _, machine in fits])
+            sigmoids = [sigmoid for *_, sigmoid in results if sigmoid is not None]
+            self.probA_ = np.array([sigmoid.slope for sigmoid in sigmoids])
+            self.probB_ = np.array([sigmoid.offset for sigmoid in sigmoids])
+        for sigmoid in sigmoids:
+            status = sigmoid.status if status is Status.CONVERGED else status
+        validation.warn_unless_converged(self, status)
+        self._warn_of_no_margin([machine for _, machine in fits])
+        return self
+
+    def _weigh_classes(
+        self, classes: Any, labels: Indices, sample_weight: Floats
+    ) -> tuple[Indices, Floats]:
+        """Labels and weights over the classes that have any weight; the rest count as absent."""
+        counts = np.bincount(labels[sample_weight > 0], minlength=len(classes))
+        if isinstance(self.class_weight, str):
+            by_class = counts.sum() / np.count_nonzero(counts) / np.maximum(counts, 1)
+        elif self.class_weight is None:
+            by_class = np.ones(len(classes))
+        else:
+            by_class = compute_class_weight(self.class_weight, classes=classes, y=classes)
+        if not (np.isfinite(by_class) & (by_class >= 0)).all():
+            raise ValueError(f"class_weight must be finite and at least 0: {self.class_weight}.")
+        present = (counts > 0) & (by_class > 0)
+        if present.sum() < 2:
+            raise ValueError(
+                "The weights leave only one class or none; a classifier needs at least two."
+            )
+        self.classes_, self.class_weight_ = classes[present], by_class[present]
+        return np.maximum(present.cumsum() - 1, 0)[labels], sample_weight * by_class[labels]
+
+    def _train_pair(
+        self, gram: Gram, signs: Floats, weights: Floats, sample_weight: Floats, seed: int
+    ) -> tuple[Machine, Sigmoid | None]:
+        machine = self._train(gram, signs, weights)
+        if not self.probability:
+            return machine, None
+
+        def refit(included: Floats, start: Solution) -> Machine:
+            return self._train(gram, signs, weights * included, start)
+
+        return machine, calibrate(refit, machine, signs, sample_weight, seed)
+
+    def _warn_of_no_margin(self, machines: list[Machine]) -> None:
+        for pair, machine in zip(one_vs_one.pairs(len(self.classes_)), machines, strict=True):
+            if not machine.has_margin and machine.solution.status is Status.CONVERGED:
+                first, second = self.classes_[list(pair)].tolist()
+                warnings.warn(
+                    f"This nu leaves no margin between classes {first!r} and {second!r}, so their "
+                    "machine always answers the larger class. nu must exceed the share of rows "
+                    "that overlap: raise it, or use a more flexible kernel.",
+                    stacklevel=3,
+                )
+                return
+
+    def decision_function(self, X: Any) -> Floats:
+        """Scores: (n_samples,) for two classes, where positive means `classes_[1]`.
+
+        Otherwise one column a class or, with `decision_function_shape="ovo"`, a pair.
+        """
+
+        def shaped(scores: Floats) -> Floats:
+            if len(self.classes_) == 2:
+                return scores[:, 0]
+            if self.decision_function_shape == "ovo":
+                return scores
+            return one_vs_one.one_vs_rest(scores, len(self.classes_))
+
+        return self._map_scores(X, shaped)
+
+    def predict(self, X: Any) -> Any:
+        """The class with the most votes."""
+        check_is_fitted(self)
+        if self.break_ties and self.decision_function_shape == "ovo":
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'.")
+        tally = one_vs_one.one_vs_rest if self.break_ties else one_vs_one.votes
+
+        def winners(scores: Floats) -> Indices:
+            if len(self.classes_) == 2:
+                return (scores[:, 0] >= 0).astype(np.intp)
+            return tally(scores, len(self.classes_)).argmax(axis=1)
+
+        return self.classes_[self._map_scores(X, winners)]
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: Any) -> Floats:
+        """Each class's probability. Near the boundary the likeliest may differ from `predict`."""
+        check_is_fitted(self)
+        if len(self.probA_) == 0:
+            raise NotFittedError(
+                "predict_proba is not available when fitted with probability=False"
+            )
+        n_classes = len(self.classes_)
+        sign = -1 if n_classes == 2 else 1
+        return self._map_scores(
+            X,
+            lambda scores: class_probabilities(sign * scores, self.probA_, self.probB_, n_classes),
+        )
+
+    @available_if(_has_probabilities)
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of `predict_proba`."""
+        return np.log(self.predict_proba(X))

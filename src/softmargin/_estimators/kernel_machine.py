@@ -1,0 +1,264 @@
+"""What all the kernel support vector machines share: input, stored expansion and scoring."""
+
+import math
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, ClassVar
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import _num_samples, check_is_fitted
+
+from softmargin import kernels
+from softmargin._estimators import kernel_input, one_vs_one, validation
+from softmargin._gram.binding import KernelRows, TrainingRows
+from softmargin._gram.compiled_tiler import offset, shifted
+from softmargin._gram.evaluate import Centers
+from softmargin._gram.operator import Gram, Resources
+from softmargin._problems.machines import Machine
+from softmargin._runtime.arrays import Floats, Indices
+from softmargin._runtime.deadline import Deadline
+from softmargin._runtime.threads import Workers
+from softmargin._solvers.qp import Options
+from softmargin._solvers.status import Status
+
+_BATCH_VALUES = 1 << 22
+# Support vectors laid out for scoring. Kept outside the estimator so that it is never pickled.
+_LAID_OUT: WeakKeyDictionary[Any, tuple[Any, Centers]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Training:
+    """One fit's rows, as given and as the solver sees them."""
+
+    X: Any
+    kernel: kernels.Kernel | None
+    rows: TrainingRows
+    center: Floats | None = None  # taken from the rows, for the linear kernel
+
+
+class KernelMachine(BaseEstimator):
+    """The base of the estimators that solve the quadratic program."""
+
+    kernel: Any
+    tol: float
+    shrinking: bool
+    cache_size: float
+    verbose: bool | int
+    max_iter: int
+    max_time: float | None
+    n_jobs: int | None
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "kernel": [StrOptions(kernel_input.KERNEL_NAMES), callable],
+        "degree": [Interval(Integral, 0, None, closed="left")],
+        "gamma": [StrOptions({"scale", "auto"}), validation.NON_NEGATIVE],
+        "coef0": [Interval(Real, None, None, closed="neither")],
+        "tol": [validation.POSITIVE],
+        "shrinking": ["boolean"],
+        "cache_size": [validation.POSITIVE],
+        "verbose": ["verbose"],
+        "max_iter": [Interval(Integral, -1, None, closed="left")],
+        "max_time": validation.MAX_TIME,
+        "n_jobs": validation.N_JOBS,
+    }
+    # Where the coefficients sum to 0, moving the origin changes only the intercept.
+    _origin_is_free = True
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self._is_precomputed
+        tags.input_tags.sparse = not self._is_precomputed
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "dual_coef_" in vars(self)
+
+    @property
+    def _is_precomputed(self) -> bool:
+        return isinstance(self.kernel, str) and self.kernel == "precomputed"
+
+    @property
+    def _cache_bytes(self) -> float:
+        return self.cache_size * 2**20
+
+    @property
+    def _options(self) -> Options:
+        max_iter = math.inf if self.max_iter < 0 else self.max_iter
+        return Options(float(self.tol), max_iter, bool(self.shrinking))
+
+    @property
+    def _gamma(self) -> float | None:
+        """Where programs written for scikit-learn look for `gamma_`."""
+        return self.gamma_
+
+    @property
+    def coef_(self) -> Any:
+        """The weight of each feature in each machine. Read-only, and for the linear kernel only."""
+        if vars(self).get("_weights") is None:
+            raise AttributeError("coef_ is only available after a fit with the linear kernel.")
+        weights = self._weights.copy()
+        (weights.data if sp.issparse(weights) else weights).flags.writeable = False
+        return weights
+
+    def _checked_rows(self, X: Any, *, reset: bool) -> Any:
+        if kernel_input.is_plain_callable(self.kernel):
+            return X
+        if self._is_precomputed and sp.issparse(X):
+            raise TypeError("Sparse precomputed kernels are not supported: pass X.toarray().")
+        return validation.checked_rows(self, X, reset=reset)
+
+    def _checked_weights(self, sample_weight: Any, X: Any) -> Floats:
+        if sample_weight is not None and not isinstance(sample_weight, Real):
+            sample_weight = np.asarray(sample_weight, dtype=np.float64)
+            if (sample_weight < 0).any() and (sample_weight > 0).any():
+                message = "Rows of negative sample_weight are left out, as in scikit-learn."
+                warnings.warn(message, stacklevel=2)
+                sample_weight = np.maximum(sample_weight, 0)
+        return validation.checked_weights(sample_weight, _num_samples(X))
+
+    def _training(self, X: Any, weights: Floats) -> Training:
+        kernel = kernel_input.resolved_kernel(self, X)
+        if self._is_precomputed:
+            return Training(X, None, kernel_input.precomputed_rows(X))
+        if kernel is None:
+            return Training(X, None, kernel_input.callable_rows(self.kernel, X, self._cache_bytes))
+        if type(kernel) is not kernels.Linear:
+            return Training(X, kernel, KernelRows(kernel, X))
+        center = np.zeros(X.shape[1])
+        if self._origin_is_free:
+            center = offset(X if weights.all() else X[weights > 0])
+        centered = shifted(X, center).astype(np.float64, copy=False)
+        return Training(X, kernel, KernelRows(kernel, centered), center)
+
+    def _fit_one(
+        self, X: Any, weights: Floats, deadline: Deadline, train: Callable[[Gram, Indices], Machine]
+    ) -> Machine:
+        """Train and store a lone machine, on the rows that have weight."""
+        rows = np.flatnonzero(weights)
+        with Workers(self.n_jobs) as workers:
+            training = self._training(X, weights)
+            resources = Resources(self._cache_bytes, workers, deadline)
+            machine = train(training.rows.gram(rows, resources), rows)
+        self._store(training, np.zeros(len(weights), np.intp), [(rows, machine)])
+        self.n_iter_: Any = machine.solution.n_iter
+        return machine
+
+    def _store(
+        self,
+        training: Training,
+        labels: Indices,
+        fits: list[tuple[Indices, Machine]],
+        sign: int = 1,
+    ) -> Status:
+        """Keep one machine a pair of classes, each with the rows that it was trained on.
+
+        `labels` is all 0 where there are no classes. `sign` multiplies the scores.
+        """
+        X, machines = training.X, [machine for _, machine in fits]
+        coef = one_vs_one.packed(labels, [(rows, machine.coef) for rows, machine in fits])
+        intercept = np.array([machine.intercept for machine in machines])
+        if not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
+            raise ValueError("The fit overflowed float64. Scale the features, or lower C.")
+        support = np.flatnonzero(coef.any(axis=0))
+        support = support[labels[support].argsort(kind="stable")]
+        is_sparse = training.kernel is not None and sp.issparse(X)
+        container = type(X) if is_sparse else np.ascontiguousarray
+
+        self.kernel_ = training.kernel
+        self.gamma_: float | None = getattr(training.kernel, "gamma", None)
+        self.shape_fit_ = X.shape if hasattr(X, "shape") else (_num_samples(X),)
+        self.support_ = support.astype(np.int32)
+        self.n_support_ = np.bincount(labels[support], minlength=labels.max() + 1).astype(np.int32)
+        self.support_vectors_ = np.empty((0, 0))
+        if training.kernel is not None:
+            self.support_vectors_ = X[support].astype(np.float64, copy=False)
+        self._callable_rows = X if kernel_input.is_plain_callable(self.kernel) else None
+        self.dual_coef_ = container(sign * coef[:, support] + 0.0)
+        self.intercept_ = sign * intercept + 0.0
+        self._weights: Any = None
+        if training.center is not None:
+            assert isinstance(training.rows, KernelRows)
+            weights = sign * one_vs_one.stacked(len(labels), fits) @ training.rows.X
+            self._weights = container(weights)
+            self.intercept_ -= weights @ training.center
+
+        self.slack_ = one_vs_one.packed(labels, [(rows, machine.slack) for rows, machine in fits])
+        self.weight_norm_ = np.array([machine.weight_norm for machine in machines])
+        self.objective_ = np.array([machine.objective for machine in machines])
+        self.duality_gap_ = np.array([machine.duality_gap for machine in machines])
+        if self.verbose:
+            print(*map(_summary, machines), sep="\n")
+        statuses = (machine.solution.status for machine in machines)
+        status = next((each for each in statuses if each is not Status.CONVERGED), Status.CONVERGED)
+        self.fit_status_ = int(status is not Status.CONVERGED)
+        return status
+
+    def _map_scores(self, X: Any, finish: Callable[[Floats], Any]) -> Any:
+        """`finish` of each batch's scores, which have one column a machine, joined together."""
+        check_is_fitted(self)
+        X = self._checked_rows(X, reset=False)
+        if sp.issparse(X) and self.kernel_ is not None and not sp.issparse(self.support_vectors_):
+            name = type(self).__name__
+            raise ValueError(f"cannot use sparse input in {name!r} trained on dense data")
+        results, n_done = [], 0
+        with Workers(self.n_jobs) as workers, np.errstate(over="ignore", invalid="ignore"):
+            for batch in self._batches(X):
+                scores = self._expansion(batch, workers) + self.intercept_
+                if not np.isfinite(scores).all():
+                    row = n_done + np.isfinite(scores).all(axis=1).argmin()
+                    raise ValueError(f"The score of row {row} overflows float64.")
+                results.append(finish(scores))
+                n_done += len(scores)
+        return np.concatenate(results)
+
+    def _batches(self, X: Any) -> Iterator[Any]:
+        n_rows, per_row = _num_samples(X), len(self.n_support_) ** 2
+        size = _BATCH_VALUES // per_row
+        if self.kernel_ is None:  # the batch's kernel matrix is held
+            size = int(max(self._cache_bytes / 8, _BATCH_VALUES) / (per_row + self.shape_fit_[0]))
+        if n_rows <= size:
+            yield X
+            return
+        for start in range(0, n_rows, size := max(size, 1)):
+            if self._callable_rows is None:
+                yield X[start : start + size]
+            else:
+                yield kernel_input.some_rows(X, np.arange(start, min(start + size, n_rows)))
+
+    def _expansion(self, X: Any, workers: Workers) -> Floats:
+        if self._weights is not None:
+            scores = X @ self._weights.T
+            return scores.toarray() if sp.issparse(scores) else scores
+        coef = self.dual_coef_.toarray() if sp.issparse(self.dual_coef_) else self.dual_coef_
+        edges = [0, *self.n_support_.cumsum().tolist()]
+        if not edges[-1] == len(self.support_) == coef.shape[1]:
+            raise ValueError(f"The internal representation of {type(self).__name__} was altered.")
+        if self.kernel_ is not None:
+            return one_vs_one.pair_sums(self._centers(edges).sums(X, coef, workers))
+        if self._callable_rows is not None:
+            X = kernel_input.called(self.kernel, X, self._callable_rows)
+        parts = map(slice, edges, edges[1:])
+        sums = [X[:, self.support_[part]] @ coef[:, part].T for part in parts]
+        return one_vs_one.pair_sums(np.stack(sums))
+
+    def _centers(self, edges: list[int]) -> Centers:
+        vectors, centers = _LAID_OUT.get(self, (None, None))
+        if centers is None or vectors is not self.support_vectors_:
+            assert self.kernel_ is not None
+            centers = Centers(self.kernel_, self.support_vectors_, edges)
+            _LAID_OUT[self] = self.support_vectors_, centers
+        return centers
+
+
+def _summary(machine: Machine) -> str:
+    return (
+        f"steps = {machine.solution.n_iter}, objective = {machine.objective:.6f}, "
+        f"duality gap = {machine.duality_gap:.3g}, "
+        f"support vectors = {np.count_nonzero(machine.coef)}"
+    )

@@ -1,0 +1,97 @@
+"""The one-class support vector machine."""
+
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import OutlierMixin
+from sklearn.utils._param_validation import Interval
+
+from softmargin._estimators import validation
+from softmargin._estimators.kernel_machine import KernelMachine
+from softmargin._gram.operator import Gram
+from softmargin._problems.machines import Machine, train_one_class
+from softmargin._runtime.arrays import Floats, Indices
+from softmargin._runtime.deadline import Deadline
+
+
+class OneClassSVM(OutlierMixin, KernelMachine):
+    """Find a region that holds all but a share `nu` of the rows.
+
+    A replacement for `sklearn.svm.OneClassSVM`, after Schölkopf, Platt, Shawe-Taylor, Smola and
+    Williamson, "Estimating the Support of a High-Dimensional Distribution". The other parameters
+    and the attributes are `SVC`'s, for a single machine.
+
+    Parameters
+    ----------
+    nu : float in (0, 1], default=0.5
+        At least the share of rows outside the region, and at most the share of support vectors.
+
+    Attributes
+    ----------
+    offset_ : ndarray of shape (1,)
+        `score_samples` less `decision_function`.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **KernelMachine._parameter_constraints,
+        "nu": [Interval(Real, 0, 1, closed="right")],
+    }
+    _origin_is_free = False
+
+    def __init__(
+        self,
+        *,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: str | float = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        nu: float = 0.5,
+        shrinking: bool = True,
+        cache_size: float = 200,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.tol = tol
+        self.nu = nu
+        self.shrinking = shrinking
+        self.cache_size = cache_size
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Train on rows X; y is ignored. A weight of 2 counts a row twice; 0 leaves it out."""
+        self._validate_params()
+        deadline = Deadline(self.max_time)
+        with validation.unchanged_on_failure(self):
+            X = self._checked_rows(X, reset=True)
+            weights = self._checked_weights(sample_weight, X)
+
+            def train(gram: Gram, rows: Indices) -> Machine:
+                return train_one_class(gram, weights[rows], float(self.nu), self._options)
+
+            machine = self._fit_one(X, weights, deadline, train)
+            self.offset_ = -self.intercept_
+        validation.warn_unless_converged(self, machine.solution.status)
+        return self
+
+    def decision_function(self, X: Any) -> Floats:
+        """Positive inside the region."""
+        return self._map_scores(X, lambda scores: scores[:, 0])
+
+    def score_samples(self, X: Any) -> Floats:
+        """The kernel expansion without its offset: higher is more typical."""
+        return self.decision_function(X) + self.offset_
+
+    def predict(self, X: Any) -> Indices:
+        """+1 inside the region and −1 elsewhere."""
+        return np.where(self.decision_function(X) > 0, 1, -1)

@@ -1,0 +1,108 @@
+"""Class probabilities from pairwise scores.
+
+A sigmoid is fitted to each pair's cross-validated scores (Platt, "Probabilistic Outputs for Support
+Vector Machines"), and the pairs are coupled by the second method of Wu, Lin and Weng, "Probability
+Estimates for Multi-class Classification by Pairwise Coupling".
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logit
+
+from softmargin._problems.machines import Machine
+from softmargin._runtime.arrays import Floats
+from softmargin._solvers.qp import Solution
+from softmargin._solvers.status import Status
+
+_N_FOLDS = 5
+_SMALLEST_PROBABILITY = 1e-7
+
+
+@dataclass(frozen=True)
+class Sigmoid:
+    """P(positive) = 1 / (1 + exp(slope · f + offset)), in LIBSVM's signs."""
+
+    slope: float
+    offset: float
+    status: Status  # of the folds
+
+
+def calibrate(
+    train: Callable[[Floats, Solution], Machine],
+    machine: Machine,
+    signs: Floats,
+    sample_weight: Floats,
+    seed: int,
+) -> Sigmoid:
+    """`train(included, start)` refits with some rows' weights multiplied by 0.
+
+    Each fold thus runs on the whole fit's Gram operator and cache, starts from its solution and
+    residuals, and gets the held-out scores as a by-product.
+    """
+    shuffled = np.random.default_rng(seed).permutation(len(signs))
+    fold_of = np.empty(len(signs), np.int64)
+    fold_of[shuffled[signs[shuffled].argsort(kind="stable")]] = np.arange(len(signs)) % _N_FOLDS
+    scores, status = machine.values.copy(), Status.CONVERGED
+    for fold in range(_N_FOLDS):
+        held_out = fold_of == fold
+        # A class of one row cannot be left out; it keeps its training score.
+        for sign in (-1, 1):
+            if held_out[signs == sign].all():
+                held_out[signs == sign] = False
+        if held_out.any():
+            refitted = train(1.0 * ~held_out, machine.solution)
+            scores[held_out] = refitted.values[held_out]
+            if refitted.solution.status is not Status.CONVERGED:
+                status = refitted.solution.status
+    return Sigmoid(*fit_sigmoid(np.nan_to_num(scores), signs > 0, sample_weight), status)
+
+
+def fit_sigmoid(scores: Floats, is_positive: np.ndarray, weights: Floats) -> tuple[float, float]:
+    """Newton's method on the log loss, with Platt's softened labels. The slope is at most 0."""
+    weights = weights / weights.mean()
+    n_positive, n_negative = weights[is_positive].sum(), weights[~is_positive].sum()
+    labels = np.where(is_positive, (n_positive + 1) / (n_positive + 2), 1 / (n_negative + 2))
+    prior = float(logit(np.average(labels, weights=weights)))
+    center, spread = scores.mean(), scores.std()
+    if spread <= 1e-12 * abs(center):
+        return 0.0, -prior
+    design = np.stack(((scores - center) / spread, np.ones(len(scores))))
+
+    def loss(theta: Floats) -> float:
+        return float(weights @ (np.logaddexp(0, theta @ design) - labels * (theta @ design)))
+
+    theta = np.array([0.0, prior])
+    for _ in range(100):
+        chance = expit(theta @ design)
+        gradient = design @ (weights * (chance - labels))
+        hessian = (design * (weights * chance * (1 - chance))) @ design.T + 1e-12 * np.eye(2)
+        step = np.linalg.solve(hessian, gradient)
+        if step @ gradient < 1e-12 * len(scores):
+            break
+        while loss(theta - step) > loss(theta):
+            step /= 2
+        theta = theta - step
+    if theta[0] <= 0:  # noise in a few rows must not turn the scores upside down
+        return 0.0, -prior
+    return float(-theta[0] / spread), float(theta[0] * center / spread - theta[1])
+
+
+def class_probabilities(scores: Floats, slopes: Floats, offsets: Floats, n_classes: int) -> Floats:
+    """`scores` has a column a pair, in the order (0, 1), (0, 2), …, positive for the first."""
+    wins = expit(-(slopes * scores + offsets)).clip(
+        _SMALLEST_PROBABILITY, 1 - _SMALLEST_PROBABILITY
+    )
+    if n_classes == 2:
+        return np.hstack((wins, 1 - wins))
+    first, second = np.triu_indices(n_classes, 1)
+    beats = np.zeros((len(scores), n_classes, n_classes))
+    beats[:, first, second], beats[:, second, first] = wins, 1 - wins
+    # Minimize Σ (beats[j, i]·pᵢ − beats[i, j]·pⱼ)² with Σp = 1. Adding 1 to every entry changes
+    # nothing on that plane and makes the matrix definite.
+    matrix = 1 - beats * beats.transpose(0, 2, 1)
+    matrix[:, range(n_classes), range(n_classes)] += (beats**2).sum(axis=1)
+    solved = np.linalg.solve(matrix, np.ones((len(scores), n_classes, 1)))[:, :, 0]
+    solved = np.maximum(solved, 1e-16 * solved.max(axis=1, keepdims=True))
+    return solved / solved.sum(axis=1, keepdims=True)

@@ -1,0 +1,161 @@
+"""The solver's strategy: float32 while that is safe, SMO while it makes headway."""
+
+import numpy as np
+
+from softmargin._gram.operator import Gram, LinearGram
+from softmargin._gram.shifted import ShiftedGram
+from softmargin._runtime.deadline import OutOfTime
+from softmargin._solvers.qp.descent import Descent, Options, Outcome
+from softmargin._solvers.qp.interior_point import interior_point
+from softmargin._solvers.qp.iterate import Iterate
+from softmargin._solvers.qp.program import QuadraticProgram, Solution, scattered
+from softmargin._solvers.qp.selection import violations
+from softmargin._solvers.status import Status
+
+__all__ = ["Options", "solve"]
+
+# The share of `tol` left to the search in float32. The rest is for its rounding error.
+_ROUGH_SHARE = 0.8
+# The largest error in any residual is taken as this many times the largest in the sample.
+_SAFETY = 4.0
+_AUDIT_SIZE = 48
+_TALL = 2000  # variables
+_MAX_LINEAR_RANK, _MAX_KERNEL_RANK = 1000, 300
+
+
+def solve(
+    program: QuadraticProgram, gram: Gram, options: Options, start: Solution | None = None
+) -> Solution:
+    """Minimize `program` on `gram`, perhaps from the solution of another on the same variables.
+
+    `Status.CONVERGED` means that no pair of variables violates optimality by more than
+    `options.tol` on the float64 kernel.
+    """
+    iterate = Iterate(program, program.feasible_point(None if start is None else start.beta))
+    if start is not None and not np.isnan(start.residual).any():
+        iterate.resume(start.beta, start.scores)
+    exact = ShiftedGram(gram, program.rows, program.shift)
+    try:
+        status = None
+        if gram.rough is not None:
+            rough = ShiftedGram(gram.rough, program.rows, program.shift)
+            status = _in_float32(iterate, rough, exact, options)
+            del rough
+            if status is None:
+                gram.drop_rough()
+        if status is None:
+            status = _in_float64(iterate, exact, options, is_warm=start is not None)
+        iterate.catch_up(exact)
+    except OutOfTime:
+        status = Status.MAX_TIME
+    return Solution(program, iterate.beta, iterate.known_residual(), status, iterate.n_steps)
+
+
+def _in_float32(
+    iterate: Iterate, rough: ShiftedGram, exact: ShiftedGram, options: Options
+) -> Status | None:
+    """None leaves the rest of the work to float64."""
+    iterate.catch_up(rough)
+    descent = Descent(iterate, rough, options)
+    outcome = descent.by_smo(_ROUGH_SHARE * options.tol)
+    if outcome is Outcome.OUT_OF_STEPS:
+        iterate.catch_up(rough)
+        return Status.MAX_ITER
+    if outcome is Outcome.REACHED:
+        error = _SAFETY * _audit(iterate, rough, exact)
+        if descent.violation + 2 * error <= options.tol:
+            return Status.CONVERGED
+        if _polish(iterate, rough, exact, options, error):
+            return Status.CONVERGED
+    ran_away = outcome is Outcome.RUNAWAY
+    iterate.jump(iterate.program.feasible_point() if ran_away else iterate.beta)
+    return None
+
+
+def _audit(iterate: Iterate, rough: ShiftedGram, exact: ShiftedGram) -> float:
+    """The largest error in a sample of residuals: some spread evenly, some likely to be worst."""
+    n = len(iterate.beta)
+    spread = (scattered(_AUDIT_SIZE) * n).astype(np.int64)
+    heaviest = np.abs(iterate.beta).argpartition(-8)[-8:]
+    longest = rough.gram.outliers(8)
+    if (rows := iterate.program.rows) is not None:
+        longest = np.flatnonzero(np.isin(rows, longest))
+    sample = np.unique(np.concatenate((spread, heaviest, longest)))
+    return float(np.abs(iterate.fresh_residual(exact, sample) - iterate.residual[sample]).max())
+
+
+def _polish(
+    iterate: Iterate, rough: ShiftedGram, exact: ShiftedGram, options: Options, error: float
+) -> bool:
+    """Finish in float64 on the variables that are close enough to their level for `error` to matter."""
+    program, is_exact = iterate.program, np.zeros(len(iterate.beta), bool)
+    # The objective and the slacks rest on the support's residuals, and should be good to tol too.
+    wanted = iterate.beta != 0 if error > _SAFETY * options.tol else is_exact
+    while True:
+        found = violations(program, iterate.active, iterate.beta, iterate.residual)
+        doubtful = np.maximum(found.rising, found.falling) > -2 * error
+        new = np.flatnonzero((doubtful | wanted) & ~is_exact)
+        if len(new) == 0:
+            return found.worst <= options.tol
+        iterate.residual[new] = iterate.fresh_residual(exact, new)
+        is_exact[new] = True
+        iterate.set_aside(is_exact)
+        if _descend(iterate, exact, options) is not Status.CONVERGED:
+            return False
+        iterate.catch_up(rough)
+
+
+def _in_float64(iterate: Iterate, exact: ShiftedGram, options: Options, is_warm: bool) -> Status:
+    gram, program = exact.gram, iterate.program
+    if isinstance(gram, LinearGram) and not is_warm and _is_tall(gram, options):
+        _jump_near_optimum(iterate, gram, _MAX_LINEAR_RANK)
+    iterate.catch_up(exact)
+    for _ in range(4):
+        status = _descend(iterate, exact, options, whole=True)
+        if status is not Status.CONVERGED or iterate.noise(exact) < options.tol / 1000:
+            return status
+        # Rounding gathers as residuals are updated, so near its limit the answer is checked anew.
+        iterate.residual = iterate.fresh_residual(exact, iterate.active)
+        if violations(program, iterate.active, iterate.beta, iterate.residual).worst <= options.tol:
+            return status
+    return Status.STALLED
+
+
+def _is_tall(gram: LinearGram, options: Options) -> bool:
+    n_rows, n_features = gram.features.shape
+    return n_rows > max(_TALL, 10 * n_features) and options.max_iter >= n_rows
+
+
+def _jump_near_optimum(iterate: Iterate, gram: Gram, max_rank: int) -> bool:
+    factor = gram.factor(max_rank)
+    if factor is None:
+        return False
+    beta = interior_point(iterate.program, factor, gram.resources.deadline)
+    if beta is not None:
+        iterate.jump(beta)
+    return beta is not None
+
+
+def _descend(iterate: Iterate, exact: ShiftedGram, options: Options, whole: bool = False) -> Status:
+    """SMO and the active-set method take turns, each turn longer, for as long as SMO crawls."""
+    descent = Descent(iterate, exact, options)
+    may_jump = whole and len(iterate.beta) > _TALL
+    earlier = np.inf
+    while (outcome := descent.by_smo(options.tol)) is Outcome.CRAWLING:
+        if may_jump:
+            may_jump = False
+            max_rank = _MAX_LINEAR_RANK if isinstance(exact.gram, LinearGram) else _MAX_KERNEL_RANK
+            if _jump_near_optimum(iterate, exact.gram, max_rank):
+                iterate.catch_up(exact)
+        outcome = descent.by_active_set(options.tol, max_work=max(2 * descent.work, 1e9))
+        if outcome is not Outcome.CRAWLING:
+            break
+        if descent.work > 1e11 + 1e7 * len(iterate.beta) and descent.violation > earlier / 2:
+            return Status.TOO_SLOW
+        earlier = descent.violation
+    if outcome is Outcome.OUT_OF_STEPS:
+        return Status.MAX_ITER
+    if outcome is Outcome.RUNAWAY:
+        return Status.UNBOUNDED if iterate.program.may_be_unbounded else Status.STALLED
+    is_trusted = descent.violation <= options.tol and iterate.noise(exact) <= options.tol
+    return Status.CONVERGED if is_trusted else Status.STALLED
