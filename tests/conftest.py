@@ -1,0 +1,10 @@
+import pytest
+
+
+def pytest_itemcollected(item):
+    """A fit that falls short, or arithmetic that overflows, fails any test that did not ask for it.
+
+    This is not in pyproject.toml, where it would also apply to scikit-learn's own tests.
+    """
+    for category in ("sklearn.exceptions.ConvergenceWarning", "RuntimeWarning"):
+        item.add_marker(pytest.mark.filterwarnings(f"error::{category}"), append=False)
