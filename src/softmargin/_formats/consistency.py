@@ -3,6 +3,7 @@
 The checksum stops accidents. These stop a file from a faulty writer, whose checksum is right.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
@@ -86,11 +87,78 @@ def certified_fit(fit: Any, sizes: Sizes) -> bool:
     )
 
 
+def _are_below(indices: Any, end: int) -> bool:
+    return bool(indices.dtype.kind in "iu" and ((indices >= 0) & (indices < end)).all())
+
+
+def _add_up(counts: Any, total: int) -> bool:
+    return _are_below(counts, total + 1) and counts.sum() == total
+
+
+def _n_outputs(sizes: Sizes) -> int:
+    return 1 if sizes.get("classes", 2) == 2 else sizes["classes"]
+
+
+def kernel_machine(model: Any, sizes: Sizes) -> bool:
+    groups = sizes.get("classes", 1)
+    shape = (0, 0) if model.kernel_ is None else (sizes["vectors"], sizes["features"])
+    return (
+        (sizes["groups"], sizes["lines"]) == (groups, max(groups - 1, 1))
+        and sizes["machines"] == max(math.comb(groups, 2), 1)
+        and sizes.get("sigmoids", 0) in (0, sizes["machines"])
+        and model.support_vectors_.shape == shape
+        and _add_up(model.n_support_, sizes["vectors"])
+        and _are_below(model.support_, sizes["rows"])
+    )
+
+
+def linear_machine(model: Any, sizes: Sizes) -> bool:
+    outputs = (_n_outputs(sizes),) if "classes" in sizes else ()
+    return model.coef_.shape == (*outputs, sizes["features"])
+
+
+def kernel_ridge(model: Any, sizes: Sizes) -> bool:
+    rows, *targets = model.dual_coef_.shape
+    primal = model._primal_coef
+    return (
+        rows == sizes["rows"]
+        and len(targets) <= 1
+        and (primal is None or primal.shape == (sizes["features"], *targets))
+    )
+
+
+def booster(model: Any, sizes: Sizes) -> bool:
+    return (
+        sizes["machines"] == math.comb(sizes["classes"], 2)
+        and _add_up(model.n_estimators_, sizes["hypotheses"])
+        and _hypotheses(model.hypotheses_, sizes["hypotheses"], sizes["features"])
+    )
+
+
+def _hypotheses(stored: dict[str, Any], count: int, n_features: int) -> bool:
+    """Kernel columns, weak learners, stumps or trees."""
+    if stored.keys() == {"kernel", "centers"}:
+        return stored["centers"].shape == (count, n_features)
+    if stored.keys() == {"estimators"}:
+        return len(stored["estimators"]) == count
+    n_nodes = len(stored["features"])
+    if not (_are_below(stored["features"], n_features) and len(stored["thresholds"]) == n_nodes):
+        return False
+    if stored.keys() == {"features", "thresholds"}:
+        return n_nodes == count
+    return (
+        stored.keys() == {"features", "thresholds", "roots", "children", "leaves"}
+        and (stored["roots"].shape, stored["leaves"].shape) == ((count,), (n_nodes,))
+        and stored["children"].shape == (n_nodes, 2)
+        and _are_below(stored["roots"], n_nodes)
+        and _are_below(stored["children"], n_nodes)
+    )
+
+
 def network(model: Any, sizes: Sizes) -> bool:
     widths = [sizes["features"], *(len(biases) for biases in model.intercepts_)]
-    n_classes = sizes.get("classes", 2)
     return (
         [weights.shape for weights in model.coefs_] == list(pairwise(widths))
         and all(biases.ndim == 1 for biases in model.intercepts_)
-        and widths[-1] == (1 if n_classes == 2 else n_classes)
+        and widths[-1] == _n_outputs(sizes)
     )

@@ -74,12 +74,13 @@ class Encoder:
         if not matrix.has_canonical_format:
             matrix = matrix.copy()
             matrix.sum_duplicates()
+        index = np.int32 if max(matrix.nnz, *matrix.shape) < 2**31 else np.int64
         return {
             "type": "csr_matrix" if sp.isspmatrix(matrix) else "csr_array",
             "shape": [int(size) for size in matrix.shape],
             "data": self._array(matrix.data[: matrix.nnz], where),
-            "indices": self._array(matrix.indices[: matrix.nnz], where),
-            "indptr": self._array(matrix.indptr, where),
+            "indices": self._array(matrix.indices[: matrix.nnz].astype(index, copy=False), where),
+            "indptr": self._array(matrix.indptr.astype(index, copy=False), where),
         }
 
     def _object(self, value: Any, layout: Layout, where: str) -> dict[str, Any]:
@@ -90,10 +91,13 @@ class Encoder:
             fields = dataclasses.fields(value)
             return {"parameters": named({f.name: getattr(value, f.name) for f in fields})}
         parameters, attributes = value.get_params(deep=False), vars(value)
-        for name in attributes.keys() - parameters.keys() - layout.attributes.keys():
+        for name in sorted(attributes.keys() - parameters.keys() - layout.attributes.keys()):
             # Private ones are caches, or scikit-learn's own bookkeeping.
             if not name.startswith("_"):
-                raise TypeError(f"Cannot save {where}.{name}: a model file has no place for it.")
+                raise TypeError(
+                    f"Cannot save {where}.{name}: a model file has no place for this attribute of "
+                    f"a {type(value).__name__}."
+                )
         fitted = {name: attributes[name] for name in layout.attributes if name in attributes}
         return {"parameters": named(parameters), "fitted": named(fitted)}
 

@@ -33,6 +33,67 @@ _INPUT = {
 }
 _CLASSES = {"classes_": _array("classes")}
 _NETWORK = _INPUT | dict.fromkeys(["coefs_", "intercepts_", "n_iter_", "objective_"], _VALUE)
+_LINEAR = _INPUT | dict.fromkeys(["coef_", "intercept_", "n_iter_"], _VALUE)
+_KERNEL_MACHINE = _INPUT | {
+    "kernel_": _VALUE,
+    "gamma_": _VALUE,
+    "shape_fit_": _VALUE,
+    "support_": _array("vectors"),
+    "n_support_": _array("groups"),
+    "support_vectors_": _VALUE,
+    "dual_coef_": _array("lines", "vectors"),
+    "intercept_": _array("machines"),
+    "slack_": _array("lines", "rows"),
+    "weight_norm_": _array("machines"),
+    "objective_": _array("machines"),
+    "duality_gap_": _array("machines"),
+    "n_iter_": _VALUE,
+    "fit_status_": _VALUE,
+    "_weights": _array("machines", "features", nullable=True),
+    "_callable_rows": _VALUE,
+}
+_KERNEL_CLASSIFIER = (
+    _KERNEL_MACHINE
+    | _CLASSES
+    | {
+        "class_weight_": _array("classes"),
+        "probA_": _array("sigmoids"),
+        "probB_": _array("sigmoids"),
+    }
+)
+_KERNEL_REGRESSOR = _KERNEL_MACHINE | {"epsilon_": _VALUE}
+_ONE_CLASS = _KERNEL_MACHINE | {"offset_": _array("machines")}
+_KERNEL_RIDGE = _INPUT | {
+    "X_fit_": _array("rows", "features"),
+    "dual_coef_": _VALUE,
+    "intercept_": _VALUE,
+    "loo_residuals_": _OPTIONAL,
+    "_kernel": _VALUE,
+    "_primal_coef": _VALUE,
+}
+_GAUSSIAN_PROCESS = _INPUT | {
+    "kernel_": _VALUE,
+    "amplitude_": _VALUE,
+    "noise_": _VALUE,
+    "log_marginal_likelihood_value_": _VALUE,
+    "_rows": _array("rows", "features"),
+    "_row_noise": _array("rows"),
+    "_coef": _array("rows", "targets"),
+    "_center": _array("targets"),
+    "_scale": _array("targets"),
+}
+_BOOSTER = _INPUT | {
+    **_CLASSES,
+    "hypotheses_": _VALUE,
+    "estimator_weights_": _array("hypotheses"),
+    "n_estimators_": _array("machines"),
+    "intercept_": _array("machines"),
+    "rho_": _array("machines"),
+    "objective_": _array("machines"),
+    "duality_gap_": _array("machines"),
+    "gap_is_proven_": _VALUE,
+    "n_iter_": _array("machines"),
+}
 
 # What `set_output` sets.
 _OUTPUT = {"_sklearn_output_config": _OPTIONAL}
@@ -47,6 +108,16 @@ def _scaler(*per_feature: str, **others: Attribute) -> Layout:
 LAYOUTS = {
     "Certificate": Layout("softmargin", rule=consistency.certificate),
     "CertifiedFit": Layout("softmargin", rule=consistency.certified_fit),
+    "SVC": Layout("softmargin", _KERNEL_CLASSIFIER, consistency.kernel_machine),
+    "NuSVC": Layout("softmargin", _KERNEL_CLASSIFIER, consistency.kernel_machine),
+    "SVR": Layout("softmargin", _KERNEL_REGRESSOR, consistency.kernel_machine),
+    "NuSVR": Layout("softmargin", _KERNEL_REGRESSOR, consistency.kernel_machine),
+    "OneClassSVM": Layout("softmargin", _ONE_CLASS, consistency.kernel_machine),
+    "LinearSVC": Layout("softmargin", _LINEAR | _CLASSES, consistency.linear_machine),
+    "LinearSVR": Layout("softmargin", _LINEAR, consistency.linear_machine),
+    "KernelRidge": Layout("softmargin", _KERNEL_RIDGE, consistency.kernel_ridge),
+    "GaussianProcessRegressor": Layout("softmargin", _GAUSSIAN_PROCESS),
+    "LPBoostClassifier": Layout("softmargin", _BOOSTER, consistency.booster),
     "MarginMLPClassifier": Layout("softmargin", _NETWORK | _CLASSES, consistency.network),
     "MarginMLPRegressor": Layout("softmargin", _NETWORK, consistency.network),
     **{
@@ -73,6 +144,9 @@ LAYOUTS = {
     "sklearn.MaxAbsScaler": _scaler("scale_", "max_abs_", n_samples_seen_=_VALUE),
     "sklearn.RobustScaler": _scaler("center_", "scale_"),
     "sklearn.Normalizer": _scaler(),
+    # Unfitted only, as LPBoost's `estimator`. It keeps its fitted trees as arrays.
+    "sklearn.DecisionTreeClassifier": Layout("sklearn.tree"),
+    "sklearn.ExtraTreeClassifier": Layout("sklearn.tree"),
 }
 
 _NAMES = {name.rpartition(".")[2]: name for name in LAYOUTS}
