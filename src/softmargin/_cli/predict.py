@@ -25,7 +25,7 @@ def predict(
         typer.Option(metavar="COLUMN", help="Copy this column to the output. Repeatable."),
     ] = None,
 ) -> None:
-    """Write a prediction for each row, with the certified interval in regression."""
+    """Predict each row, with the certified interval in regression."""
 
     def work(on_progress: OnProgress) -> Any:
         from softmargin._tables.writing import csv_text

@@ -47,7 +47,11 @@ def say_result(
     """The claim with the facts behind it, or the whole account as JSON."""
     tell_notes(account["notes"])
     if as_json:
-        print(json.dumps(_finite(account | {"certificate": certificate.to_dict()}), indent=2))
+        print(
+            json.dumps(
+                _finite(account | {"certificate": certificate.to_dict()}), indent=2, default=str
+            )
+        )
         return
     say(str(certificate))
     say()

@@ -37,6 +37,8 @@ def name_key(name: object) -> str:
 def find_columns(wanted: list[str], names: list[str]) -> list[int | None]:
     """Each wanted column's position: by its exact name, or else by the only similar name."""
     exact = {name: position for position, name in enumerate(names)}
+    if exact.keys() >= set(wanted):
+        return [exact[name] for name in wanted]
     similar: dict[str, int | None] = {}
     for position, name in enumerate(names):
         similar[name_key(name)] = None if name_key(name) in similar else position

@@ -75,7 +75,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         columns = [
-            {"name": name} | _learn(name, _text(X, position))
+            {"name": name} | _learn(name, feature_text(_cells(X, position)))
             for position, name in enumerate(_names(X))
         ]
         if not any(map(_width, columns)):
@@ -89,19 +89,25 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         width = sum(_width(column) for column, _ in used)
         what = f"Encoding {len(X):,} rows as {width:,} numbers each"
         require_memory(8 * len(X) * width, what, "Use fewer rows or columns.")
-        rows, start = np.zeros((len(X), width)), 0
-        for column, text in used:
-            values = _values(column, text)
-            _encode(column, text, values, rows[:, start : start + _width(column)])
-            start += _width(column)
-            if unread := _unread(column, text, values):
+        rows, center, scale = np.zeros((len(X), width)), np.zeros(width), np.ones(width)
+        start = 0
+        for column, cells in used:
+            if unread := _encode(column, cells, rows[:, start : start + _width(column)]):
                 place = f"at row {unread.first_row}, counting from 0"
                 warnings.warn(unread.describe(place), UnreadCellWarning, stacklevel=2)
-        return rows
+            center[start], scale[start] = column.get("center", 0), column.get("scale", 1)
+            start += _width(column)
+        with np.errstate(over="ignore"):
+            rows -= center
+            rows /= scale
+        return np.clip(rows, -FARTHEST, FARTHEST, out=rows)
 
     def unread(self, X: Any) -> list[Unread]:
         """What `transform` would warn of."""
-        found = (_unread(column, text, _values(column, text)) for column, text in self._used(X))
+        found = (
+            _encode(column, cells, np.zeros((len(X), _width(column))))
+            for column, cells in self._used(X)
+        )
         return [unread for unread in found if unread]
 
     def _used(self, X: Any) -> list[tuple[Column, pl.Series]]:
@@ -114,7 +120,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 f"The data lacks {counted(len(absent), 'column')} that the model needs: "
                 f"{listed(absent)}. Its columns are {listed(names)}."
             )
-        return [(column, _text(X, at)) for column, at in found if at is not None]
+        return [(column, _cells(X, at)) for column, at in found if at is not None]
 
 
 def _names(X: Any) -> list[str]:
@@ -126,15 +132,17 @@ def _names(X: Any) -> list[str]:
     return [str(name) for name in X.columns]
 
 
-def _text(X: Any, position: int) -> pl.Series:
+def _cells(X: Any, position: int) -> pl.Series:
+    """One column as text."""
     if isinstance(X, pl.DataFrame):
-        return feature_text(X.to_series(position))
+        cells = X.to_series(position)
+        return cells if cells.dtype == pl.String else cells.cast(pl.String)
     # Polars' own conversion from pandas needs PyArrow.
     column = X.iloc[:, position]
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub":
-        return feature_text(pl.Series(column.to_numpy()))
-    cells = [None if gap else str(cell) for cell, gap in zip(column, column.isna(), strict=True)]
-    return feature_text(pl.Series(cells, dtype=pl.String))
+        return pl.Series(column.to_numpy()).cast(pl.String)
+    text = [None if gap else str(cell) for cell, gap in zip(column, column.isna(), strict=True)]
+    return pl.Series(text, dtype=pl.String)
 
 
 def _learn(name: str, text: pl.Series) -> Column:
@@ -179,29 +187,23 @@ def _width(column: Column) -> int:
     return n_values + int(column["flag_missing"])
 
 
-def _values(column: Column, text: pl.Series) -> pl.Series:
-    """Each cell's number or its category's position; null where it has neither."""
+def _encode(column: Column, cells: pl.Series, out: Floats) -> Unread | None:
+    """Fill `out`, which holds zeros, with the column's unscaled numbers."""
     if column["kind"] == "number":
-        return numbers(text)
-    return category_keys(text).cast(pl.Enum(column["categories"]), strict=False).to_physical()
-
-
-def _encode(column: Column, text: pl.Series, values: pl.Series, out: Floats) -> None:
-    if column["kind"] == "number":
-        missing = np.isnan(values.to_numpy())
-        with np.errstate(over="ignore"):
-            centered = np.where(missing, column["fill"], values.to_numpy()) - column["center"]
-            out[:, 0] = np.clip(centered / column["scale"], -FARTHEST, FARTHEST)
+        out[:, 0] = cells.cast(pl.Float64, strict=False).to_numpy()
+        if np.isfinite(out[:, 0]).all():
+            return None
+        text = feature_text(cells)
+        values = numbers(text)
+        out[:, 0], missing = values.fill_null(column["fill"]).to_numpy(), values.is_null()
     else:
+        text = feature_text(cells)
+        values = category_keys(text).cast(pl.Enum(column["categories"]), strict=False).to_physical()
         out[values.is_not_null().to_numpy(), values.drop_nulls().to_numpy()] = 1.0
-        missing = text.is_null().to_numpy()
+        missing = text.is_null()
     if column["flag_missing"]:
-        out[:, -1] = missing
-
-
-def _unread(column: Column, text: pl.Series, values: pl.Series) -> Unread | None:
-    # A column with rare categories is known to have more than the model's.
-    if values.null_count() == text.null_count() or column.get("n_rare"):
-        return None
+        out[:, -1] = missing.to_numpy()
     rows = (text.is_not_null() & values.is_null()).arg_true()
+    if rows.is_empty() or column.get("n_rare"):  # such a column is known to have more categories
+        return None
     return Unread(column["name"], column["kind"], len(rows), rows[0], text[rows[0]])

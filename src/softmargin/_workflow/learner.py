@@ -1,9 +1,12 @@
 """All that `softmargin fit` learns from rows, as one estimator that `fit_certified` can clone."""
 
+import math
+import time
 import warnings
 from collections.abc import Callable
 from typing import Any, Self
 
+import numpy as np
 import polars as pl
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
@@ -14,13 +17,16 @@ from softmargin._runtime.arrays import Rows
 from softmargin._runtime.deadline import Deadline
 from softmargin._tables.encoder import TableEncoder
 from softmargin._tables.scaling import ScaledTarget, SparseScaler, center_and_scale
-from softmargin._workflow.models import with_supported
+from softmargin._workflow.models import limited
 from softmargin._workflow.target import CLASSIFICATION, REGRESSION, likely_task, typed_labels
 from softmargin._workflow.tuning import tune
 
 # The one setting that is measured in the target's units.
 _IN_TARGET_UNITS = "epsilon"
 _TUNING_SHARE = 0.5
+# These cannot stop partway, so under a time limit they get fewer rows.
+_FACTORIZING = ("KernelRidge", "GaussianProcessRegressor")
+_TIMED_ROWS = 2000
 
 
 class _Learner(BaseEstimator):
@@ -92,8 +98,7 @@ class _Learner(BaseEstimator):
 
     def _tuned(self, estimator: Any, rows: Rows, y: Any, deadline: Deadline) -> Any:
         """`estimator` with its settings chosen, and the time that is left to fit it."""
-        limited = self.seconds is not None
-        tuning_deadline = Deadline(_TUNING_SHARE * deadline.remaining if limited else None)
+        tuning_deadline = Deadline(_TUNING_SHARE * deadline.remaining)
         chosen = tune(
             estimator,
             rows,
@@ -107,8 +112,7 @@ class _Learner(BaseEstimator):
             self.notes_.append("--max-time cut the tuning short; the certificate still holds.")
         self.settings_ = {name: getattr(self.estimator, name) for name in self.fixed} | chosen
         self.on_progress("fitting", _TUNING_SHARE)
-        seconds = max(deadline.remaining, 0.01) if limited else None
-        return with_supported(estimator.set_params(**chosen), max_time=seconds)
+        return limited(estimator.set_params(**chosen), deadline)
 
 
 class ClassLearner(ClassifierMixin, _Learner):
@@ -139,7 +143,24 @@ class QuantityLearner(RegressorMixin, _Learner):
         estimator = self._tuned(estimator, rows, (y - center) / scale, deadline)
         if _IN_TARGET_UNITS in self.settings_.keys() - self.fixed:
             self.settings_[_IN_TARGET_UNITS] *= scale
-        return ScaledTarget(estimator).fit(rows, y)
+        model = ScaledTarget(estimator)
+        if type(estimator).__name__ in _FACTORIZING:
+            size = _rows_in_time(model, rows, y, deadline)
+            if size < len(y):
+                self.notes_.append(f"--max-time allowed a fit on only {size:,} of the rows.")
+                sample = np.random.default_rng(self.seed).permutation(len(y))[:size]
+                rows, y = rows[sample], y[sample]
+        return model.fit(rows, y)
 
     def predict(self, X: Any) -> Any:
         return self.pipeline_.predict(X)
+
+
+def _rows_in_time(model: Any, rows: Rows, y: Any, deadline: Deadline) -> int:
+    """How many rows a fit of cubic cost can take, from the time of a small one."""
+    if deadline.remaining == math.inf or len(y) <= _TIMED_ROWS:
+        return len(y)
+    start = time.monotonic()
+    clone(model).fit(rows[:_TIMED_ROWS], y[:_TIMED_ROWS])
+    growth = (deadline.remaining / (time.monotonic() - start)) ** (1 / 3)
+    return min(len(y), int(_TIMED_ROWS * max(growth, 1)))

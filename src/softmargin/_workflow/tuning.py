@@ -8,7 +8,7 @@ import itertools
 import math
 import warnings
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,9 @@ from sklearn.base import clone, is_classifier
 from softmargin._runtime.arrays import Indices, Rows
 from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.threads import Workers
-from softmargin._workflow.models import with_supported
+from softmargin._workflow.models import limited, with_supported
 
+_PILOT_SAMPLE = 1000
 _SMALL_SAMPLE = 1500
 _LARGE_SAMPLE = 6000
 _LARGE_STEPS = 2
@@ -48,7 +49,7 @@ def _dials(estimator: Any, X: Rows) -> list[Dial]:
     nu = Dial("nu", (0.01, 0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7), coarse=(6, 4, 2, 0))
     epsilon = Dial("epsilon", (0.01, 0.03, 0.1, 0.3), coarse=(2,))
     gamma = []
-    if getattr(estimator, "kernel", "linear") != "linear":
+    if getattr(estimator, "kernel", None) not in (None, "linear", "cosine"):
         gamma = [_ladder("gamma", 1 / _spread(X), -4, 3, coarse=(0, -2))]
     linear_C = _ladder("C", 1.0, -5, 2, coarse=(-1, -3))
     decay = Dial("alpha", (1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0), coarse=(3,))
@@ -60,10 +61,10 @@ def _dials(estimator: Any, X: Rows) -> list[Dial]:
         "LinearSVC": [linear_C],
         "LinearSVR": [linear_C],
         "KernelRidge": [_ladder("alpha", 1.0, -7, 2, coarse=(0, -2)), *gamma],
-        "LPBoostClassifier": [nu],
+        "LPBoostClassifier": [replace(nu, coarse=(5, 3)), *gamma],
         "MarginMLPClassifier": [decay],
         "MarginMLPRegressor": [decay],
-    }.get(type(estimator).__name__, [])
+    }[type(estimator).__name__]
 
 
 def _spread(X: Rows) -> float:
@@ -89,10 +90,14 @@ def tune(
 
     `on_progress` is given the share of the work that is done, as a rough guess.
     """
+    order = np.random.default_rng(seed).permutation(len(y))
+    if hasattr(estimator, "optimizer"):
+        pilot = order[:_PILOT_SAMPLE]
+        prior = _likeliest_prior(estimator, X[pilot], y[pilot], deadline)
+        return {name: value for name, value in prior.items() if name not in fixed}
     dials = [dial for dial in _dials(estimator, X) if dial.name not in fixed]
     if not dials:
         return {}
-    order = np.random.default_rng(seed).permutation(len(y))
     coarse = list(itertools.product(*(dial.coarse for dial in dials)))
     trial = with_supported(clone(estimator), n_jobs=1, probability=False)
     large = len(y) >= 4 * _SMALL_SAMPLE
@@ -109,6 +114,13 @@ def tune(
             size = min(_LARGE_SAMPLE, 2 * len(y) // 3)
             best = search.descend([best], [(order[:size], order[size : 2 * size])], _LARGE_STEPS)
     return search.settings(best)
+
+
+def _likeliest_prior(process: Any, X: Rows, y: Any, deadline: Deadline) -> dict[str, Any]:
+    """A Gaussian process tunes itself, but at a cubic cost for each step."""
+    pilot = limited(clone(process), deadline).fit(X, y)
+    prior = {"kernel": pilot.kernel_, "amplitude": pilot.amplitude_, "noise": pilot.noise_}
+    return prior | {"optimizer": None}
 
 
 def _folds(rows: Indices) -> list[Split]:
@@ -157,10 +169,9 @@ class _Search:
     def _loss(self, trial: tuple[Point, Split]) -> float:
         """Errors, or absolute residuals, summed over the split's validation rows."""
         point, (training, validation) = trial
-        if not (seconds := self.deadline.remaining):
+        if self.deadline.passed:
             return math.inf
-        model = clone(self.estimator).set_params(**self.settings(point))
-        with_supported(model, max_time=seconds if seconds < math.inf else None)
+        model = limited(clone(self.estimator).set_params(**self.settings(point)), self.deadline)
         try:
             model.fit(self.X[training], self.y[training])
         except ValueError:  # such as a nu that these class sizes do not allow
