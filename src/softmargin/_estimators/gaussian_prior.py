@@ -1,0 +1,81 @@
+"""What a Gaussian process assumes before any search: its units and its starting prior."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from softmargin import kernels
+from softmargin._runtime.arrays import Floats, Rows
+from softmargin._solvers.ridge.kernel_derivatives import leaves
+from softmargin._solvers.ridge.likelihood import Likelihood, Prior
+
+
+def check_kernel(kernel: Any) -> None:
+    if kernel is not None and not isinstance(kernel, kernels.Kernel):
+        raise ValueError(
+            f"kernel must come from softmargin.kernels, and {kernel!r} does not. scikit-learn's "
+            "RBF(l) is RBF(gamma=0.5 / l**2) there, and Function wraps a function of your own."
+        )
+    for leaf in leaves(kernel):
+        if (
+            type(leaf) in (kernels.Sigmoid, kernels.Polynomial)
+            and not leaf.is_positive_semidefinite
+        ):
+            raise ValueError(f"{leaf} is not positive semidefinite, so it is no covariance.")
+
+
+def checked_alpha(alpha: Any, n_samples: int) -> Floats:
+    values = np.asarray(alpha, dtype=np.float64).ravel()
+    if len(values) not in (1, n_samples):
+        raise ValueError(f"alpha has {len(values)} values, but X has {n_samples} rows.")
+    if not ((values >= 0) & (values < np.inf)).all():
+        raise ValueError("alpha must hold finite numbers, none negative.")
+    return np.resize(values, n_samples)
+
+
+def target_units(targets: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Each target's mean and standard deviation; 1 for a constant one."""
+    mean, variance = _column_moments(targets, weights)
+    return mean, np.where(variance > 0, np.sqrt(variance), 1.0)
+
+
+def starting_prior(
+    likelihood: Likelihood, kernel: Any, amplitude: float | None, noise: float | None
+) -> Prior:
+    """Whatever is None is set from the sizes of the rows and the targets."""
+    X, weights = likelihood.X, likelihood.weights
+    if kernel is None:
+        spread = float(_column_moments(X, weights)[1].sum())
+        kernel = kernels.RBF(1 / spread if spread else 1.0)
+    with np.errstate(over="ignore"):
+        power = float(np.average(likelihood.targets**2, axis=0, weights=weights).mean()) or 1.0
+        typical = float(np.average(kernel.diagonal(X), weights=weights)) or 1.0
+    if not 0 < typical < np.inf:
+        raise ValueError(f"k(x, x) averages {typical:g}, so it cannot be a variance.")
+    if power == np.inf:
+        raise ValueError("The square of y is out of float64's range. Scale the targets.")
+    return Prior(
+        kernel,
+        float(power / typical if amplitude is None else amplitude),
+        float(power * weights.mean() / 10 if noise is None else noise),
+    )
+
+
+def _column_moments(X: Rows, weights: Floats) -> tuple[Floats, Floats]:
+    """Weighted means and variances. An offset costs nothing, and a constant's variance is 0."""
+    shares = weights / weights.sum()
+    with np.errstate(over="ignore", invalid="ignore"):
+        mean = shares @ X
+        if sp.issparse(X):
+            entry_shares, width = np.repeat(shares, np.diff(X.indptr)), X.shape[1]
+            squares = np.bincount(X.indices, entry_shares * (X.data - mean[X.indices]) ** 2, width)
+            has_zeros = np.bincount(X.indices, minlength=width) < X.shape[0]
+            absent = has_zeros * np.maximum(0, 1 - np.bincount(X.indices, entry_shares, width))
+            variance = squares + absent * mean**2
+        else:
+            variance = shares @ (X - mean) ** 2
+    if not np.isfinite(variance).all():
+        raise ValueError("The variance of X or y is out of float64's range. Scale it.")
+    span = X.max(axis=0) - X.min(axis=0)
+    return mean, variance * (np.ravel(span.toarray() if sp.issparse(span) else span) > 0)

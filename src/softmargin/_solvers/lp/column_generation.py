@@ -1,0 +1,192 @@
+"""LPBoost (Demiriz, Bennett and Shawe-Taylor, "Linear Programming Boosting via Column Generation").
+
+Maximise ρ - Σ capᵢ·max(0, ρ - yᵢf(xᵢ)) over votes f, where capᵢ = wᵢ/(νΣw). The dual minimises the
+largest edge |Σ uᵢyᵢh(xᵢ)| of any hypothesis over Σu = 1 and 0 ≤ u ≤ caps. Both sides of the gap are
+computed here from the hypotheses' outputs, so it does not rest on HiGHS's tolerances.
+"""
+
+import math
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from softmargin._runtime.arrays import Floats
+from softmargin._runtime.deadline import Deadline, OutOfTime
+from softmargin._solvers.lp.master import Column, Master, Vote
+from softmargin._solvers.status import Status
+
+NO_MARGIN = 1e-9  # an objective or a gap below this is rounding error
+_NU_STEP = 0.7
+_SMALLEST_BATCH = 10
+# Shares of the best dual point in the mixtures that are searched: for hypotheses, and for bounds.
+_SMOOTHING, _PROBES = 0.5, (0.9, 0.75, 0.25, 0.0)
+
+
+class Hypotheses(Protocol):
+    """A class of functions with outputs in [-1, 1]. The solver adds negations and constants."""
+
+    exact: bool
+
+    def search(self, signed_weights: Floats, count: int) -> list[Column]:
+        """Up to `count` with large |Σ signed_weights·outputs|; if `exact`, the largest of all."""
+
+
+@dataclass(frozen=True)
+class Solution:
+    hypotheses: list[Any]
+    coef: Floats
+    intercept: float
+    scores: Floats  # on the training rows
+    rho: float
+    objective: float
+    gap: float  # limits the distance from the optimum if the search is exact
+    n_iter: int
+    status: Status
+
+
+def soft_margin(margins: Floats, caps: Floats) -> tuple[float, float]:
+    """The best ρ for these margins, which is their ν-quantile, and the objective there."""
+    order = np.argsort(margins)
+    rho = margins[order[min(np.searchsorted(np.cumsum(caps[order]), 1), len(order) - 1)]]
+    return float(rho), float(rho - caps @ np.maximum(0, rho - margins))
+
+
+def _feasible(u: Floats, caps: Floats) -> Floats:
+    """u moved, by about as much as it is off, into the box and onto Σu = 1."""
+    u = np.clip(u, 0, caps)
+    missing, room = 1 - u.sum(), caps - u
+    return u + room * (missing / room.sum()) if 0 < missing < room.sum() else u / u.sum()
+
+
+class _Progress:
+    """The best vote and the best dual point so far."""
+
+    def __init__(self, signs: Floats, weights: Floats, nu: float) -> None:
+        self.signs, self.shares = signs, weights / weights.sum()
+        self.caps = self.caps_at(nu)
+        self.center, self.bound = self.shares, math.inf
+        self.objective, self.accuracy = 0.0, -math.inf
+        self.n_iter = 0
+        self.consider(Vote([], np.empty(0), 1.0 if self.shares @ signs > 0 else -1.0))
+
+    def caps_at(self, nu: float) -> Floats:
+        return np.minimum(self.shares, nu) / nu  # no u exceeds 1, however small nu is
+
+    def consider(self, vote: Vote) -> Floats:
+        """Keep the vote if it is the best; until one has a margin, that is the most accurate."""
+        margins = self.signs * vote.scores(len(self.signs))
+        objective = soft_margin(margins, self.caps)[1]
+        rank = objective if objective > NO_MARGIN else 0.0, self.shares @ (margins > NO_MARGIN)
+        if rank > (self.objective, self.accuracy):
+            self.vote, (self.objective, self.accuracy) = vote, rank
+        return margins
+
+    def search(self, hypotheses: Hypotheses, u: Floats, count: int) -> list[Column]:
+        signed = u * self.signs
+        columns = hypotheses.search(signed, count)
+        edge = max([abs(signed.sum()), *(abs(signed @ column.outputs) for column in columns)])
+        if edge < self.bound or not hypotheses.exact:
+            self.center, self.bound = u, float(edge)
+        return columns
+
+    def violated(
+        self, hypotheses: Hypotheses, u: Floats, beta: float, count: int
+    ) -> list[tuple[Column, int]]:
+        """Hypotheses whose edge under u exceeds β, each with the sign of that edge.
+
+        The program's u jumps from corner to corner. Searching between it and the best point so far
+        (Wentges's smoothing) finds hypotheses of more lasting use, and lower bounds.
+        """
+        signed, center = u * self.signs, self.center
+        smooth = hypotheses.exact and self.n_iter > 0
+        for pull in _PROBES if smooth else ():
+            self.search(hypotheses, pull * center + (1 - pull) * u, 1)
+        for pull in (_SMOOTHING, 0) if smooth else (0,):
+            columns = self.search(hypotheses, pull * center + (1 - pull) * u, count)
+            edges = [(column, signed @ column.outputs) for column in columns]
+            found = [(c, 1 if e > 0 else -1) for c, e in edges if abs(e) > beta + NO_MARGIN / 10]
+            if found:
+                break
+        return found
+
+    def is_within(self, tol: float) -> bool:
+        """A gap of `tol` would pass f = 0 where the optimum is small, hence the second limit."""
+        return self.bound - self.objective <= max(min(tol, self.objective / 2), NO_MARGIN)
+
+    def solution(self, status: Status) -> Solution:
+        vote, scores = self.vote, self.vote.scores(len(self.signs))
+        rho, objective = soft_margin(self.signs * scores, self.caps)
+        hypotheses = [column.hypothesis for column in vote.columns]
+        gap = max(0.0, self.bound - objective)
+        return Solution(
+            hypotheses, vote.coef, vote.intercept, scores, rho, objective, gap, self.n_iter, status
+        )
+
+
+def solve(
+    make_hypotheses: Callable[[], Hypotheses],
+    signs: Floats,
+    weights: Floats,
+    *,
+    nu: float,
+    tol: float,
+    max_iter: int,
+    deadline: Deadline,
+) -> Solution:
+    """Over few hypotheses the optimum at a small ν is f = 0. So ν starts at 1, where the optimum is
+    the best single hypothesis, and falls whenever half the optimum is reached. Each step is then a
+    usable classifier, to return if time runs out or if f = 0 is the optimum over all hypotheses.
+    """
+    progress = _Progress(signs, weights, nu)
+    try:
+        deadline.check()
+        with closing(Master(signs, deadline)) as master:
+            status = _generate(make_hypotheses(), master, progress, nu, tol, max_iter, deadline)
+    except OutOfTime:
+        status = Status.MAX_TIME
+    return progress.solution(status)
+
+
+def _generate(
+    hypotheses: Hypotheses,
+    master: Master,
+    progress: _Progress,
+    nu: float,
+    tol: float,
+    max_iter: int,
+    deadline: Deadline,
+) -> Status:
+    level, u, batch = 1.0, progress.shares, _SMALLEST_BATCH  # `level` is the ν now being solved
+    beta = record = 0.0
+    while True:
+        deadline.check()
+        found = progress.violated(hypotheses, u, beta, batch)
+        if progress.n_iter:
+            # A bound at a larger ν holds at a smaller one, but a greedy search gives no bound.
+            if (level == nu or hypotheses.exact) and progress.is_within(tol):
+                return Status.CONVERGED
+            if progress.n_iter >= max_iter:
+                return Status.MAX_ITER
+            if level > nu and (not found or beta > progress.bound / 2):
+                level = max(nu, level * _NU_STEP) if level > progress.shares.min() else nu
+                record = 0.0
+            elif not found:
+                return Status.STALLED
+        caps = progress.caps_at(level)
+        master.set_caps(caps)
+        for column, orientation in found:
+            deadline.check()
+            master.add(column, orientation)
+        if (optimum := master.solve()) is None:
+            deadline.check()
+            return Status.STALLED
+        u, vote = _feasible(optimum[0], caps), optimum[1]
+        beta = soft_margin(progress.consider(vote), caps)[1]
+        progress.n_iter += 1
+        batch = max(batch, _SMALLEST_BATCH + len(vote.coef) // 2)
+        if beta > record + NO_MARGIN:  # dropping only after progress cannot cycle
+            record = beta
+            master.drop_idle()

@@ -1,0 +1,1 @@
+"""Squared loss: linear systems in a kernel matrix, and the marginal likelihood."""
