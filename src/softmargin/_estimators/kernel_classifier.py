@@ -15,6 +15,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from softmargin._estimators import one_vs_one, validation
+from softmargin._estimators.all_or_nothing import all_or_nothing
 from softmargin._estimators.kernel_machine import KernelMachine
 from softmargin._gram.operator import Gram, Resources
 from softmargin._problems.calibration import Sigmoid, calibrate, class_probabilities
@@ -70,7 +71,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine, ABC):
         """
         self._validate_params()
         deadline = Deadline(self.max_time)
-        with validation.unchanged_on_failure(self), Workers(self.n_jobs) as workers:
+        with all_or_nothing(self), Workers(self.n_jobs) as workers:
             X = self._checked_rows(X, reset=True)
             classes, labels = validation.checked_labels(self, X, y)
             sample_weight = self._checked_weights(sample_weight, X)

@@ -17,7 +17,7 @@ from sklearn.utils.validation import _num_samples, check_is_fitted
 from softmargin import kernels
 from softmargin._estimators import kernel_input, one_vs_one, validation
 from softmargin._gram.binding import KernelRows, TrainingRows
-from softmargin._gram.compiled_tiler import offset, shifted
+from softmargin._gram.compiled_tiler import large_offset, shifted
 from softmargin._gram.evaluate import Centers
 from softmargin._gram.operator import Gram, Resources
 from softmargin._problems.machines import Machine
@@ -132,7 +132,7 @@ class KernelMachine(BaseEstimator):
             return Training(X, kernel, KernelRows(kernel, X))
         center = np.zeros(X.shape[1])
         if self._origin_is_free:
-            center = offset(X if weights.all() else X[weights > 0])
+            center = large_offset(X if weights.all() else X[weights > 0])
         centered = shifted(X, center).astype(np.float64, copy=False)
         return Training(X, kernel, KernelRows(kernel, centered), center)
 

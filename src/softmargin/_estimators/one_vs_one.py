@@ -82,4 +82,5 @@ def votes(scores: Floats, n_classes: int) -> Floats:
 def one_vs_rest(scores: Floats, n_classes: int) -> Floats:
     """Votes, plus summed scores squeezed into (−⅓, ⅓) so that they only break ties."""
     summed = _totals(scores, -scores, n_classes)
-    return votes(scores, n_classes) + summed / (3 * (np.abs(summed) + 1))
+    # At a score of exactly 0, scikit-learn's scores favor the first class and its votes the second.
+    return _totals(scores >= 0, scores < 0, n_classes) + summed / (3 * (np.abs(summed) + 1))

@@ -8,6 +8,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from softmargin._estimators import validation
+from softmargin._estimators.all_or_nothing import all_or_nothing
 from softmargin._estimators.kernel_machine import KernelMachine
 from softmargin._gram.operator import Gram
 from softmargin._problems.machines import Machine, train_nu_regressor, train_regressor
@@ -23,7 +24,7 @@ class _KernelRegressor(RegressorMixin, KernelMachine, ABC):
         """Train on rows X and targets y. A weight of 2 counts a row twice; 0 leaves it out."""
         self._validate_params()
         deadline = Deadline(self.max_time)
-        with validation.unchanged_on_failure(self):
+        with all_or_nothing(self):
             X = self._checked_rows(X, reset=True)
             y = validation.checked_targets(self, X, y)
             weights = self._checked_weights(sample_weight, X)

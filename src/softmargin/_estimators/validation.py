@@ -1,8 +1,6 @@
 """Checks of input that every estimator shares."""
 
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
 
@@ -21,18 +19,6 @@ POSITIVE = Interval(Real, 0, None, closed="neither")
 NON_NEGATIVE = Interval(Real, 0, None, closed="left")
 MAX_TIME = [POSITIVE, None]
 N_JOBS = [Integral, None]
-
-
-@contextmanager
-def unchanged_on_failure(estimator: Any) -> Iterator[None]:
-    """A fit that fails or is interrupted leaves the estimator as it was."""
-    before = dict(vars(estimator))
-    try:
-        yield
-    except BaseException:
-        vars(estimator).clear()
-        vars(estimator).update(before)
-        raise
 
 
 def checked_rows(estimator: Any, X: Any, *, reset: bool, accept_sparse: bool = True) -> Rows:

@@ -183,8 +183,11 @@ def _offset(filled: Indices, mean: Floats, n_rows: int) -> Floats:
     return np.where(2 * filled > n_rows, mean, 0.0)
 
 
-def offset(X: Rows) -> Floats:
-    return _offset(*_column_summary(X), X.shape[0])
+def large_offset(X: Rows) -> Floats:
+    """The rows' center if it makes up most of their length; otherwise 0, which saves a copy."""
+    center = _offset(*_column_summary(X), X.shape[0])
+    with np.errstate(over="ignore", invalid="ignore"):
+        return center * (center @ center > 0.9 * kernels.Linear().diagonal(X).mean())
 
 
 def shifted(X: Rows, center: Floats) -> Rows:

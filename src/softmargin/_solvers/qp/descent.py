@@ -146,7 +146,9 @@ class Descent:
     def _block_tol(self, found: Violations, tol: float) -> float:
         """Solving a block closely is wasted while the variables outside it are far from right."""
         is_everything = len(self._block) == len(self._iterate.active)
-        goal = 0.99 * max(tol, self._noise)
+        # On a small problem one more digit costs less than the call does.
+        is_small = len(self._iterate.beta) <= 200
+        goal = 0.99 * max(tol / 10 if is_small else tol, self._noise)
         return goal if is_everything else max(goal, _INNER * found.worst)
 
     def _smo_round(self, found: Violations, tol: float) -> None:
