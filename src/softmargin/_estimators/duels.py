@@ -4,6 +4,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from softmargin._estimators.one_vs_one import pairs
 from softmargin._estimators.voters import Duel, Voters
@@ -12,6 +13,24 @@ from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.threads import Workers
 from softmargin._solvers.lp.column_generation import NO_MARGIN, Solution, solve
 from softmargin._solvers.status import Status
+
+_SHORT_OF_THE_OPTIMUM = {
+    Status.MAX_ITER: "stopped at max_iter, short of the optimum. Raise max_iter, tol or nu.",
+    Status.MAX_TIME: "stopped at max_time, short of the optimum. Raise max_time, tol or nu.",
+    Status.STALLED: (
+        "stopped short of the optimum, because the hypotheses are too alike for float64. "
+        "Raise nu or tol, or scale the features."
+    ),
+}
+_NO_MARGIN = (
+    "this nu leaves no margin, so the optimal vote is about 0 everywhere. The most accurate vote "
+    "met at a larger nu is used instead. Raise nu to over twice the error rate that you expect, "
+    "and with a kernel, scale the features."
+)
+_ONE_CLASS = (
+    "the optimal vote gives every training row the same class. Lower nu to under twice the rarer "
+    "class's share, give that class more sample_weight, or use richer hypotheses."
+)
 
 
 def make_duels(labels: Indices, weights: Floats, random: np.random.RandomState) -> list[Duel]:
@@ -56,30 +75,24 @@ def solve_duels(
     return solutions
 
 
-def warn_of_useless_duels(solutions: list[Solution], classes: Any, nu: float) -> None:
-    """Call from `fit`. An optimum can be worthless, and nothing else would show it."""
-    no_margin, one_sided = [], []
+def warn_of_poor_duels(solutions: list[Solution], classes: Any, nu: float) -> None:
+    """Call from `fit`. Even an optimum can be worthless, and nothing else would show it."""
+    complaints: dict[tuple[str, type[Warning]], list[str]] = {}
     for solution, pair in zip(solutions, pairs(len(classes)), strict=True):
-        names = " against ".join(repr(name) for name in classes[list(pair)].tolist())
-        if solution.status is Status.CONVERGED and solution.objective <= NO_MARGIN:
-            no_margin.append(names)
-        elif solution.status is Status.CONVERGED and len(np.unique(solution.scores > 0)) == 1:
-            one_sided.append(names)
-    if no_margin:
-        warnings.warn(
-            f"nu={nu:g} leaves no margin for {_listed(no_margin)}: the classes overlap so much "
-            "that the best vote found is zero everywhere. The most accurate one met at a larger nu "
-            "is used instead. Raise nu to over twice the error rate that you expect.",
-            stacklevel=3,
-        )
-    if one_sided:
-        warnings.warn(
-            f"At nu={nu:g}, the best vote for {_listed(one_sided)} gives every training row the "
-            "same class. Lower nu to under twice the rarer class's share, give that class more "
-            "sample_weight, or use richer hypotheses.",
-            stacklevel=3,
-        )
+        if complaint := _complaint(solution):
+            names = " against ".join(repr(name) for name in classes[list(pair)].tolist())
+            complaints.setdefault(complaint, []).append(names)
+    for (text, category), affected in complaints.items():
+        others = f" and {len(affected) - 1} more of the pairs" if len(affected) > 1 else ""
+        message = f"LPBoostClassifier(nu={nu:g}), class {affected[0]}{others}: {text}"
+        warnings.warn(message, category, stacklevel=3)
 
 
-def _listed(names: list[str]) -> str:
-    return names[0] + (f" and {len(names) - 1} more of the pairs" if len(names) > 1 else "")
+def _complaint(solution: Solution) -> tuple[str, type[Warning]] | None:
+    if solution.status is not Status.CONVERGED:
+        return _SHORT_OF_THE_OPTIMUM[solution.status], ConvergenceWarning
+    if solution.objective <= NO_MARGIN:
+        return _NO_MARGIN, UserWarning
+    if len(np.unique(solution.scores > 0)) == 1:
+        return _ONE_CLASS, UserWarning
+    return None

@@ -37,7 +37,7 @@ def checked_alpha(alpha: Any, n_samples: int) -> Floats:
 def target_units(targets: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """Each target's mean and standard deviation; 1 for a constant one."""
     mean, variance = _column_moments(targets, weights)
-    return mean, np.where(variance > 0, np.sqrt(variance), 1.0)
+    return np.where(variance > 0, mean, targets[0]), np.where(variance > 0, np.sqrt(variance), 1.0)
 
 
 def starting_prior(

@@ -129,8 +129,9 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
                 self._center, self._scale = gaussian_prior.target_units(y[rows], weights)
             targets = (y[rows] - self._center) / self._scale
             likelihood = Likelihood(X[rows], targets, weights, alpha[rows])
-            prior, status = self._choose_prior(likelihood, deadline)
-            log_p, self._coef = likelihood.evaluate(prior)
+            with symmetric.blas_threads_for(likelihood.X):
+                prior, status = self._choose_prior(likelihood, deadline)
+                log_p, self._coef = likelihood.evaluate(prior)
 
             self.kernel_, self.amplitude_, self.noise_ = prior.kernel, prior.amplitude, prior.noise
             self._rows, self._row_noise = likelihood.X, likelihood.row_noise(prior)

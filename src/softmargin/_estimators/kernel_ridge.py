@@ -106,7 +106,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
             if self.leave_one_out and len(rows) < 2:
                 raise ValueError("leave_one_out needs two rows or more, not 1 sample.")
             kernel = self._chosen_kernel(X)
-            solution = self._solve(kernel, X, rows, targets[rows], weights[rows])
+            with symmetric.blas_threads_for(X):
+                solution = self._solve(kernel, X, rows, targets[rows], weights[rows])
             self._store(kernel, X, y, rows, solution)
         if solution.singular:
             warnings.warn(

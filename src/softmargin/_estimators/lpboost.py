@@ -14,7 +14,7 @@ from softmargin import kernels
 from softmargin._estimators import validation, voters
 from softmargin._estimators.all_or_nothing import all_or_nothing
 from softmargin._estimators.distinct_rows import distinct_rows
-from softmargin._estimators.duels import make_duels, solve_duels, warn_of_useless_duels
+from softmargin._estimators.duels import make_duels, solve_duels, warn_of_poor_duels
 from softmargin._estimators.kernel_input import KERNEL_NAMES, resolved_kernel
 from softmargin._estimators.one_vs_one import one_vs_rest
 from softmargin._gram.evaluate import tiler_for
@@ -22,7 +22,6 @@ from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.threads import Workers
 from softmargin._solvers.lp.column_generation import Solution
-from softmargin._solvers.status import Status
 
 _OUTPUTS_A_BATCH = 1 << 21
 
@@ -136,9 +135,7 @@ class LPBoostClassifier(ClassifierMixin, BaseEstimator):
             with Workers(self.n_jobs if thread_safe else 1) as workers:
                 solutions = solve_duels(duels, kind, workers, deadline, **settings)
             self._store(kind, duels, solutions)
-        endings = (each.status for each in solutions if each.status is not Status.CONVERGED)
-        validation.warn_unless_converged(self, next(endings, Status.CONVERGED))
-        warn_of_useless_duels(solutions, self.classes_, self.nu)
+        warn_of_poor_duels(solutions, self.classes_, self.nu)
         return self
 
     def _weighted_sample(self, X: Rows, y: Any, sample_weight: Any) -> tuple[Rows, Indices, Floats]:

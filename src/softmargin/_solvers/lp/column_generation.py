@@ -18,7 +18,10 @@ from softmargin._runtime.deadline import Deadline, OutOfTime
 from softmargin._solvers.lp.master import Column, Master, Vote
 from softmargin._solvers.status import Status
 
-NO_MARGIN = 1e-9  # an objective or a gap below this is rounding error
+# A smooth kernel separates any labels, but by a margin that is useless and that the simplex method
+# cannot resolve. An objective up to this counts as 0.
+NO_MARGIN = 1e-6
+_ROUNDING = 1e-9
 _NU_STEP = 0.7
 _SMALLEST_BATCH = 10
 # Shares of the best dual point in the mixtures that are searched: for hypotheses, and for bounds.
@@ -107,14 +110,16 @@ class _Progress:
         for pull in (_SMOOTHING, 0) if smooth else (0,):
             columns = self.search(hypotheses, pull * center + (1 - pull) * u, count)
             edges = [(column, signed @ column.outputs) for column in columns]
-            found = [(c, 1 if e > 0 else -1) for c, e in edges if abs(e) > beta + NO_MARGIN / 10]
+            found = [(c, 1 if e > 0 else -1) for c, e in edges if abs(e) > beta + _ROUNDING / 10]
             if found:
                 break
         return found
 
     def is_within(self, tol: float) -> bool:
         """A gap of `tol` would pass f = 0 where the optimum is small, hence the second limit."""
-        return self.bound - self.objective <= max(min(tol, self.objective / 2), NO_MARGIN)
+        if self.objective == 0:
+            return self.bound <= 2 * NO_MARGIN
+        return self.bound - self.objective <= max(min(tol, self.objective / 2), _ROUNDING)
 
     def solution(self, status: Status) -> Solution:
         vote, scores = self.vote, self.vote.scores(len(self.signs))
@@ -187,6 +192,6 @@ def _generate(
         beta = soft_margin(progress.consider(vote), caps)[1]
         progress.n_iter += 1
         batch = max(batch, _SMALLEST_BATCH + len(vote.coef) // 2)
-        if beta > record + NO_MARGIN:  # dropping only after progress cannot cycle
+        if beta > record + _ROUNDING:  # dropping only after progress cannot cycle
             record = beta
             master.drop_idle()

@@ -18,8 +18,6 @@ _OPTIONS = {
     "presolve": "off",
     "simplex_scale_strategy": 0,  # every entry is of order 1 already
     "small_matrix_value": 1e-12,
-    "primal_feasibility_tolerance": 1e-9,
-    "dual_feasibility_tolerance": 1e-9,
 }
 
 
@@ -132,11 +130,11 @@ class Master:
 
     def solve(self) -> tuple[Floats, Vote] | None:
         """The optimal u and vote; None if time ran out or rounding error defeated HiGHS."""
-        if not self._run():
+        if not self._run(tolerance=1e-9):
             if self._deadline.passed:
                 return None
             self._highs.clearSolver()  # an ill-conditioned basis: once more, from scratch
-            if not self._run():
+            if not self._run(tolerance=1e-7):
                 return None
         solution, m = self._highs.getSolution(), len(self._signs)
         values = np.array(solution.col_value) / m
@@ -149,7 +147,12 @@ class Master:
         columns = [self._constraints[j].column for j in used]
         return values[:m], Vote(columns, coef[used], float(coef[:2].sum()))
 
-    def _run(self) -> bool:
+    def _run(self, tolerance: float) -> bool:
+        # The limit is far above what a solve needs. It ends cycling among nearly equal rows.
+        limit = 1000 + 10 * len(self._signs) + 100 * len(self._constraints)
+        self._highs.setOptionValue("simplex_iteration_limit", limit)
+        for side in ("primal", "dual"):
+            self._highs.setOptionValue(f"{side}_feasibility_tolerance", tolerance)
         self._runner.submit(self._highs.run).result()
         return bool(self._highs.getModelStatus() == highspy.HighsModelStatus.kOptimal)
 

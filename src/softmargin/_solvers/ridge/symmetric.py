@@ -5,6 +5,7 @@ the diagonal is saved, so the matrix survives its own factorization at no cost i
 """
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,10 +15,16 @@ from softmargin._gram.evaluate import kernel_matrix, tiler_for
 from softmargin._gram.tiler import PANEL_WIDTH
 from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._runtime.memory import require_memory
-from softmargin._runtime.threads import Workers
+from softmargin._runtime.threads import Workers, serial_blas
 from softmargin.kernels import Kernel
 
+_FEWEST_ROWS_THREADED = 1500
 _ASYMMETRY = 1e-5  # above float32's rounding, as a share of the largest entry
+
+
+def blas_threads_for(X: Rows) -> AbstractContextManager[None]:
+    """One thread for small problems, where waking the others costs more than they save."""
+    return serial_blas if X.shape[0] < _FEWEST_ROWS_THREADED else nullcontext()
 
 
 def blocks(size: int, width: int = 256) -> Iterator[slice]:
