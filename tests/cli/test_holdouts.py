@@ -45,12 +45,12 @@ def test_a_table_model_ignores_its_held_out_rows(fitted_files, garden, target, s
     rows = garden(N_ROWS).with_columns(same=1, kind=(pl.col("kind") == "tall") * 8 + 2)
     rows = rows.select("id", "rain", "sun", "soil", "age", "same", target)
     header, *lines = rows.write_csv().splitlines()
-    before = fitted_files([header, *lines])
+    before = fitted_files([header, *lines], settings={"C": 1} if split else {})
     # Another scale, type, category, pattern of gaps and set of useful columns, and new labels.
     for row in _splits(N_ROWS, 0)[split][1]:
         label = "other" if target == "kind" else -1e3 * row
         lines[row] = f"7,{1e9 * row},word{row % 3},peat,,{row},{label}"
-    after = fitted_files([header, *lines])
+    after = fitted_files([header, *lines], settings={"C": 1} if split else {})
     assert unchanged(before, after) == [j == split for j in range(3)]
 
 
@@ -66,8 +66,8 @@ def test_a_sparse_model_ignores_its_held_out_rows(fitted_files):
 def test_no_model_owes_its_task_to_its_held_out_rows(fitted_files):
     lines = [f"{row},{row % 3}" for row in range(N_ROWS)]
     lines[_splits(N_ROWS, 0)[0][1][0]] = "0,0.5"  # the one sign of regression
-    assert len(fitted_files(["x,y", *lines], model="linear")) == 2
-    assert len(fitted_files(["x,y", *lines], model="linear", miss_rate=0.2)) == 3
+    assert len(fitted_files(["x,y", *lines], model="linear", settings={"C": 1})) == 2
+    assert len(fitted_files(["x,y", *lines], model="linear", settings={"C": 1}, miss_rate=0.2)) == 3
 
 
 @pytest.mark.parametrize(

@@ -88,8 +88,8 @@ def numbers(text: pl.Series) -> pl.Series:
     return values.set(values.is_finite().not_().fill_null(False), None)
 
 
-def mostly_numbers(text: pl.Series) -> bool:
-    return 2 * numbers(text).count() > text.count()
+def mostly_words(text: pl.Series) -> bool:
+    return 2 * numbers(text).count() < text.count()
 
 
 def class_keys(text: pl.Series) -> pl.Series:

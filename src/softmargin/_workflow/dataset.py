@@ -16,7 +16,7 @@ from softmargin._tables.cells import (
     find_columns,
     label_text,
     listed,
-    mostly_numbers,
+    mostly_words,
     shown,
 )
 from softmargin._tables.delimited import Table, parse_delimited
@@ -150,7 +150,8 @@ def _from_table(path: Path, table: Table, layout: Layout, notes: list[str]) -> D
 
 def _refuse_infinity(name: str, cells: pl.Series, lines: Indices) -> None:
     infinite = np.isinf(cells.cast(pl.Float64, strict=False).to_numpy())
-    if infinite.any() and mostly_numbers(feature_text(cells.filter(~infinite))):
+    # Among words, INF is a category.
+    if infinite.any() and not mostly_words(feature_text(cells.filter(~infinite))):
         row = int(infinite.argmax())
         raise ValueError(
             f"line {lines[row]}, column {shown(name)}: {shown(cells[row])} is infinite. "
