@@ -1,8 +1,7 @@
 """What LinearSVC and LinearSVR share."""
 
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -16,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from softmargin._estimators.validation import MAX_TIME, POSITIVE, checked_rows, checked_weights
 from softmargin._runtime.arrays import Floats, Rows
 from softmargin._runtime.deadline import Deadline
+from softmargin._runtime.memory import require_memory
 from softmargin._runtime.threads import Workers
 from softmargin._solvers.linear.design import Design
 from softmargin._solvers.linear.records import MulticlassLoss, ResidualLoss, Solution
@@ -38,17 +38,6 @@ class LinearMachine(BaseEstimator):
         "max_time": MAX_TIME,
     }
 
-    @contextmanager
-    def _all_or_nothing(self) -> Iterator[None]:
-        """A fit that fails or is interrupted leaves the estimator as it was."""
-        before = dict(vars(self))
-        try:
-            yield
-        except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
-            raise
-
     def _costs(self, sample_weight: Any, n_samples: int) -> Floats:
         costs = checked_weights(sample_weight, n_samples)
         with np.errstate(over="ignore"):
@@ -58,6 +47,7 @@ class LinearMachine(BaseEstimator):
                 f"C times the largest sample weight is {costs.max():g}; "
                 "it must be between 1e-100 and 1e100."
             )
+        costs[costs < 1e-200] = 0  # beyond any effect, and their reciprocals could overflow
         return costs
 
     def _solve(
@@ -71,6 +61,11 @@ class LinearMachine(BaseEstimator):
         n_jobs: int | None = 1,
     ) -> Status:
         """Store a row of `coef_` for each weight vector, and return the worst ending."""
+        require_memory(
+            8 * (3 * n_problems + 5) * X.shape[1],  # three copies of coef_, and a solver's vectors
+            f"Fitting {n_problems:,} x {X.shape[1]:,} weights",
+            "Drop empty columns, or hash the features into fewer.",
+        )
         bias = float(self.intercept_scaling) if self.fit_intercept else 0.0
         design = Design(X, bias, deadline)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))

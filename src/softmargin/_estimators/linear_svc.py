@@ -10,6 +10,7 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils._param_validation import StrOptions, validate_params
 from sklearn.utils.class_weight import compute_class_weight
 
+from softmargin._estimators.all_or_nothing import all_or_nothing
 from softmargin._estimators.linear_base import LinearMachine
 from softmargin._estimators.validation import (
     N_JOBS,
@@ -131,7 +132,7 @@ class LinearSVC(ClassifierMixin, SparseCoefMixin, LinearMachine):
         self._validate_params()
         self._refuse_unsupported()
         deadline = Deadline(self.max_time)
-        with self._all_or_nothing():
+        with all_or_nothing(self):
             X = checked_rows(self, X, reset=True)
             classes, labels = checked_labels(self, X, y)
             costs = self._costs(sample_weight, X.shape[0])

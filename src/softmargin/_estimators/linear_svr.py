@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 from sklearn.base import RegressorMixin
 from sklearn.utils._param_validation import StrOptions
 
+from softmargin._estimators.all_or_nothing import all_or_nothing
 from softmargin._estimators.linear_base import LinearMachine
 from softmargin._estimators.validation import (
     NON_NEGATIVE,
@@ -29,7 +30,7 @@ class LinearSVR(RegressorMixin, LinearMachine):
         Errors up to this size are free.
     tol : float, default=1e-4
         Limit on both the relative duality gap and the worst row's optimality condition, the
-        latter in standard deviations of y.
+        latter relative to the spread of y.
     C : float, default=1.0
         The price of slack.
     loss : {"epsilon_insensitive", "squared_epsilon_insensitive"}, default="epsilon_insensitive"
@@ -105,7 +106,7 @@ class LinearSVR(RegressorMixin, LinearMachine):
                 f"Unsupported set of arguments: loss={self.loss!r}, dual=False. Use dual='auto'."
             )
         deadline = Deadline(self.max_time)
-        with self._all_or_nothing():
+        with all_or_nothing(self):
             X = checked_rows(self, X, reset=True)
             y = checked_targets(self, X, y)
             costs = self._costs(sample_weight, X.shape[0])

@@ -1,7 +1,5 @@
 """The losses of LinearSVC and LinearSVR, as input for the linear solvers."""
 
-import math
-
 import numpy as np
 
 from softmargin._runtime.arrays import Floats, Indices
@@ -27,10 +25,18 @@ def crammer_singer(labels: Indices, costs: Floats, n_classes: int) -> Multiclass
 
 
 def insensitive(y: Floats, costs: Floats, epsilon: float, *, squared: bool) -> ResidualLoss:
-    """`tol` is relative to the targets' spread, or to a thousandth of their size if larger."""
-    targets = np.where(costs > 0, y, 0.0)
-    unit = float(np.abs(targets).max()) or 1.0
-    scaled, shares = targets / unit, costs / costs.max()
-    scaled -= np.average(scaled, weights=shares)
-    spread = math.sqrt(np.average(np.square(scaled, out=scaled), weights=shares))
-    return ResidualLoss(targets, costs, float(epsilon), squared, False, unit * max(spread, 1e-3))
+    unit = _unit(y[costs > 0], squared)
+    return ResidualLoss(np.where(costs > 0, y, 0.0), costs, float(epsilon), squared, False, unit)
+
+
+def _unit(targets: Floats, squared: bool) -> float:
+    """The targets' spread, or a thousandth of their size if that is larger.
+
+    A few wild targets do not move a fit under the plain loss, so they must not loosen its `tol`.
+    """
+    median = float(np.median(targets))
+    deviations = np.abs(targets - median)
+    spread = np.quantile(deviations, 0.9, method="lower")
+    if squared or spread == 0:
+        spread = max(spread, deviations.mean())
+    return float(max(spread, 1e-3 * abs(median))) or 1.0

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -16,6 +15,10 @@ from softmargin._solvers.status import Status
 
 _PASSES_A_ROUND = 15
 _SMALLEST_SHARE = 0.05  # of a full pass, charged for a sweep however few rows are left
+_METHODS: dict[type, tuple[Callable[..., float], Callable[..., Optimality]]] = {
+    ResidualLoss: (row_loops.sweep_residual_dual, residual_optimality),
+    MulticlassLoss: (row_loops.sweep_multiclass_dual, multiclass_optimality),
+}
 
 
 def descend(
@@ -33,31 +36,29 @@ def descend(
     Each round begins with all rows and ends with a check of optimality. One that fails to
     divide the duality gap by `needed_progress` shows bad conditioning, and ends the descent.
     """
-    sweep: Callable[..., float]
-    check: Callable[[Design, Any, Floats, Floats], Optimality]
-    if isinstance(loss, ResidualLoss):
-        sweep, check, unit = row_loops.sweep_residual_dual, residual_optimality, loss.unit
-    else:
-        sweep, check, unit = row_loops.sweep_multiclass_dual, multiclass_optimality, 1.0
-    w, random = solution.weights, np.random.default_rng(seed)
+    sweep, check = _METHODS[type(loss)]
+    w, unit, random = solution.weights, loss.unit, np.random.default_rng(seed)
     beta = np.zeros((design.n_rows, *w.shape[:-1]))
     norms, _ = design.squares(loss.costs)
     passes, goal, last_gap = 0.0, tol / 4, 1.0
 
     while solution.n_iter < max_iter:
-        order = np.flatnonzero(loss.costs)
-        n_present, worst = len(order), solution.optimality.violation * unit
+        order, awake = np.flatnonzero(loss.costs), np.zeros(beta.shape, dtype=bool)
+        awake[order] = True
+        n_present, worst = np.count_nonzero(awake), solution.optimality.violation * unit
         round_end = min(passes + _PASSES_A_ROUND, max_iter)
         while passes < round_end:
-            passes += max(len(order) / n_present, _SMALLEST_SHARE)
+            passes += max(np.count_nonzero(awake) / n_present, _SMALLEST_SHARE)
             solution.n_iter = min(math.ceil(passes), max_iter)
             random.shuffle(order)
             shrink_beyond, worst = worst, 0.0
             for first, last in design.spans(len(order), passes=w.size / design.n_columns):
-                part = order[first:last]
-                worst = max(worst, sweep(design.storage, part, loss, norms, beta, w, shrink_beyond))
-            order = order[order >= 0]
-            if worst <= goal * unit:
+                met = sweep(
+                    design.storage, order[first:last], loss, norms, beta, w, awake, shrink_beyond
+                )
+                worst = max(worst, met)
+            order = order[awake[order].reshape(len(order), -1).any(axis=1)]
+            if worst <= goal * unit or not len(order):
                 break
 
         found = solution.optimality = check(design, loss, w, beta)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.linalg import qr, qr_delete, qr_insert, solve_triangular
+from scipy.linalg import lapack, qr, qr_delete, qr_insert
 
 from softmargin._runtime.arrays import Floats, Rows
 from softmargin._runtime.deadline import Deadline
@@ -30,7 +30,9 @@ def by_coordinates(
     return x, False
 
 
-def by_active_set(M: Floats, gradient: Floats, start: Floats, deadline: Deadline) -> Floats:
+def by_active_set(
+    M: Floats, gradient: Floats, start: Floats, goal: float, deadline: Deadline
+) -> Floats:
     """Return d, for a square M of full rank, however badly conditioned.
 
     Each step solves for the non-zero coordinates at fixed signs. One that would change sign
@@ -39,13 +41,13 @@ def by_active_set(M: Floats, gradient: Floats, start: Floats, deadline: Deadline
     d, image, signs = np.zeros(len(start)), np.zeros(len(start)), np.sign(start)
     support = np.flatnonzero(start)
     Q, R = qr(M[:, support], check_finite=False)
-    refined = False
+    Q, R, refined = np.asfortranarray(Q), np.asfortranarray(R), False
     for _ in range(10 * len(start) + 20):
         deadline.check()
         if size := len(support):
             slopes = (gradient + M.T @ image + signs)[support]
-            half = solve_triangular(R[:size], -slopes, trans="T", check_finite=False)
-            step = solve_triangular(R[:size], half, check_finite=False)
+            half = lapack.dtrtrs(R, -slopes, trans=1)[0][:size]
+            step = lapack.dtrtrs(R, half)[0][:size]
             inward = step * signs[support] < 0
             room = np.where(inward, np.abs((start + d)[support] / step), np.inf)
             blocking = int(room.argmin())
@@ -66,9 +68,11 @@ def by_active_set(M: Floats, gradient: Floats, start: Floats, deadline: Deadline
                 continue
         slopes = np.where(signs == 0, gradient + M.T @ image, 0.0)
         entering = int(np.abs(slopes).argmax())
-        if not abs(slopes[entering]) > 1 + ROUNDING:
+        if not abs(slopes[entering]) > 1 + max(goal, ROUNDING):
             break
         signs[entering], refined = -np.sign(slopes[entering]), False
         support = np.append(support, entering)
-        Q, R = qr_insert(Q, R, M[:, entering], size, which="col", check_finite=False)
+        Q, R = qr_insert(
+            Q, R, M[:, entering].copy(), size, which="col", overwrite_qru=True, check_finite=False
+        )
     return d

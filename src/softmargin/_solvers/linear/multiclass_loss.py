@@ -13,9 +13,7 @@ import scipy.sparse as sp
 from softmargin._runtime.arrays import Floats, Mask, Rows
 from softmargin._solvers.linear.design import Design, dense
 from softmargin._solvers.linear.records import ROUNDING, MulticlassLoss, Optimality
-from softmargin._solvers.linear.row_loops import project_each
-
-_STIFFEST = 1e12
+from softmargin._solvers.linear.row_loops import project_along
 
 
 def _scores(design: Design, loss: MulticlassLoss, w: Floats) -> Floats:
@@ -49,7 +47,7 @@ def multiclass_optimality(
         violation=shortfalls.max(where=room > 0, initial=0.0),
         row_gap=np.sum(room * shortfalls, where=shortfalls > ROUNDING),
         weight_gap=np.sum((w.reshape(-1) - implied) ** 2) / 2,
-        dual=-np.sum(beta, where=~own) - implied @ implied / 2,
+        dual=-np.sum(beta, where=~own) - np.sum(implied**2) / 2,
     )
 
 
@@ -113,41 +111,42 @@ class SmoothMulticlassLoss:
         self._design, self._loss, self._stiffness = design, loss, stiffness
         self._limits = _own(loss) * loss.costs[:, None]
         self._checked = center, _shortfalls(design, loss, w)
+        self._shifts, self._spare = np.zeros((2, *center.shape))
         self.recenter(1.0)
 
-    def _project(self, points: Floats) -> Floats:
-        self._design.deadline.check()
-        return project_each(points, self._loss.labels, self._loss.costs)
+    def _multipliers(self) -> Floats:
+        self.slope(0.0)
+        return self._spare.copy()
 
     def _per_stiffness(self, values: Floats) -> Floats:
         stiffnesses = self._stiffnesses[:, None]
         return np.divide(values, stiffnesses, out=np.zeros_like(values), where=stiffnesses > 0)
 
     def derivatives(self) -> tuple[Floats, _TieHessian, float]:
-        beta = self._project(self._points)
+        beta = self._multipliers()
         hessian = _TieHessian(self._design, beta < self._limits, self._stiffnesses)
         charge = np.vdot(beta - self._center, self._per_stiffness(beta - self._center))
-        return -_implied_weights(self._design, beta), hessian, float(charge)
+        # The classes' gradients sum to 0. Rounding error in that sum would meet no curvature.
+        gradient = -_implied_weights(self._design, beta).reshape(self._loss.n_classes, -1)
+        return (gradient - gradient.mean(axis=0)).reshape(-1), hessian, float(charge)
 
     def aim(self, direction: Floats) -> float:
         self._shifts = _scores(self._design, self._loss, direction)
-        self._pushes = self._stiffnesses[:, None] * self._shifts
+        # A shift common to all classes changes nothing, but would swamp the projection's digits.
+        self._shifts -= self._shifts[:, :1].copy()
         return float(np.abs(self._shifts).max())
 
     def slope(self, length: float) -> tuple[float, float]:
-        beta = self._project(self._points - length * self._pushes)
-        free = beta < self._limits
-        counts = free @ np.ones(free.shape[1])
-        tied = np.flatnonzero(counts > 1)
-        shifts = self._shifts[tied] * free[tied]
-        spread = (shifts**2).sum(axis=1) - shifts.sum(axis=1) ** 2 / counts[tied]
-        return -float(np.vdot(beta, self._shifts)), float(self._stiffnesses[tied] @ spread)
+        self._design.deadline.check()
+        step = length * self._stiffness
+        first, second = project_along(self._loss, self._points, self._shifts, step, self._spare)
+        return first, second * self._stiffness
 
     def advance(self, length: float) -> None:
-        self._points -= length * self._pushes
+        self._points -= length * self._stiffnesses[:, None] * self._shifts
 
     def optimality(self, w: Floats) -> tuple[Optimality, float]:
-        beta, shortfalls = self._project(self._points), _shortfalls(self._design, self._loss, w)
+        beta, shortfalls = self._multipliers(), _shortfalls(self._design, self._loss, w)
         self._checked = beta, shortfalls
         drift = self._per_stiffness(self._points - self._center) - shortfalls
         noise = np.ptp(drift[self._loss.costs > 0], axis=1).max()
@@ -155,6 +154,6 @@ class SmoothMulticlassLoss:
 
     def recenter(self, growth: float) -> None:
         self._center, shortfalls = self._checked
-        self._stiffness = min(self._stiffness * growth, _STIFFEST)
+        self._stiffness = min(self._stiffness * growth, 1 / ROUNDING)
         self._stiffnesses = self._stiffness * self._loss.costs
         self._points = self._center + self._stiffnesses[:, None] * shortfalls

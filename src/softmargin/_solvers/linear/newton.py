@@ -56,11 +56,16 @@ def line_search(
     Only slopes are used, since they keep their digits where differences of values do not.
     """
     low, high, length = 0.0, longest, 1.0
-    for _ in range(60):
-        first, second = slope(length)
-        first, second = first + linear + quadratic * length, second + quadratic
+    for attempt in range(60):
+        first, curvature = slope(length)
+        first, second = first + linear + quadratic * length, curvature + quadratic
         if -0.01 * descent <= first <= 1e-6 * descent:
             return length
+        # If no row changes piece then Newton's step is exact, and any slope is rounding error.
+        if attempt == 0 and _same_piece(slope(0.0), (first - linear - quadratic, curvature)):
+            return 1.0
+        if not descent > 0:
+            break
         low, high = (length, high) if first < 0 else (low, length)
         if low >= (1 - 1e-9) * high:
             break
@@ -70,11 +75,16 @@ def line_search(
     return low
 
 
+def _same_piece(start: tuple[float, float], end: tuple[float, float]) -> bool:
+    return math.isclose(start[1], end[1]) and math.isclose(end[0] - start[0], end[1], rel_tol=1e-4)
+
+
 def minimize(loss: SmoothLoss, solution: Solution, tol: float, max_iter: int) -> None:
     """Continue from `solution`, whose weights are `loss`'s current point."""
     equations, watch = NewtonEquations(), StallWatch(solution)
     w = solution.weights.reshape(-1)
     n_steps = n_polishing = 0
+    last_full_move = math.inf
     while solution.n_iter < max_iter:
         solution.n_iter += 1
         n_steps += 1
@@ -82,13 +92,17 @@ def minimize(loss: SmoothLoss, solution: Solution, tol: float, max_iter: int) ->
         gradient += w
         direction = equations.solve(hessian, -gradient, 0.01 if n_polishing else 0.1)
         descent, move, length = -float(gradient @ direction), 0.0, 0.0
-        if 0 < descent < math.inf:
+        if math.isfinite(descent):
             move = loss.aim(direction)
-            length = line_search(loss.slope, w @ direction, direction @ direction, descent)
+            linear, quadratic = float(w @ direction), float(direction @ direction)
+            length = line_search(loss.slope, linear, quadratic, descent)
         if length > 0:
             loss.advance(length)
             w += length * direction
-            if move > max(tol, ROUNDING) and descent > 0.01 * charge:
+            # Full steps converge fast, so one that is no shorter than the last is rounding error.
+            gaining = length != 1 or move < last_full_move
+            last_full_move = move if length == 1 else math.inf
+            if gaining and move > max(tol, ROUNDING) and descent > 0.01 * charge:
                 continue
 
         found, noise = loss.optimality(w)
@@ -104,7 +118,7 @@ def minimize(loss: SmoothLoss, solution: Solution, tol: float, max_iter: int) ->
         if watch.stalled(near_rounding=near_rounding):
             return
         loss.recenter(1.0 if near_rounding else _growth(n_steps))
-        n_steps = n_polishing = 0
+        n_steps, n_polishing, last_full_move = 0, 0, math.inf
 
 
 def _growth(n_steps: int) -> float:

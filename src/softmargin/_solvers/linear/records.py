@@ -35,6 +35,7 @@ class MulticlassLoss(NamedTuple):
     labels: Indices
     costs: Floats
     n_classes: int
+    unit: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Solution:
     """Updated in place, so that it stays usable when time runs out in the middle of a step."""
 
     weights: Floats
-    status: Status = Status.MAX_ITER
+    status: Status = Status.MAX_ITER  # until a solver finds a better reason to stop
     n_iter: int = 0
     optimality: Optimality = Optimality()
 

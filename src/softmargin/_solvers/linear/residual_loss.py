@@ -10,8 +10,6 @@ from softmargin._solvers.linear.design import Design
 from softmargin._solvers.linear.hessian import RowHessian
 from softmargin._solvers.linear.records import ROUNDING, Optimality, ResidualLoss
 
-_STIFFEST = 1e12
-
 
 @compiled
 def _limits(target: float, cost: float, squared: bool, one_sided: bool) -> tuple[float, float]:
@@ -85,7 +83,7 @@ def residual_optimality(
     """Under the penalty ½‖w‖²."""
     violation, gap, dual = row_optimality(loss, design.dot(w) if scores is None else scores, beta)
     implied = design.transpose_dot(beta)
-    return Optimality(violation, gap, np.sum((w - implied) ** 2) / 2, dual - implied @ implied / 2)
+    return Optimality(violation, gap, np.sum((w - implied) ** 2) / 2, dual - np.sum(implied**2) / 2)
 
 
 class SmoothResidualLoss:
@@ -167,10 +165,12 @@ class SmoothResidualLoss:
         drift += self._loss.targets
         drift -= scores
         drift -= self._residuals
+        if not self._loss.squared:  # far from its target, a row's error does not matter
+            drift[np.abs(beta) == self._loss.costs] = 0
         return found, float(np.abs(drift, out=drift).max()) / self._loss.unit
 
     def recenter(self, growth: float) -> None:
         if self._center is not None:
             self._center[:] = self._spare
-            self._stiffness = min(self._stiffness * growth, _STIFFEST)
+            self._stiffness = min(self._stiffness * growth, 1 / ROUNDING)
         self._adopt_scores()

@@ -6,21 +6,25 @@ None for dense rows, and the value of a constant last feature. Only `_dot`, `_ad
 Positions are unsigned, which spares each access a test for a negative index.
 """
 
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from softmargin._runtime.arrays import Floats, Indices
-from softmargin._runtime.jit import compiled
+from softmargin._runtime.arrays import Floats, Indices, Mask
+from softmargin._runtime.jit import _compile, compiled
 from softmargin._solvers.linear.records import MulticlassLoss, ResidualLoss
 
 Storage: TypeAlias = tuple[Any, Any, Any, float]
 
 
-@compiled
+_inlined = partial(_compile, forceinline=True)  # a call would cost as much as a short row
+
+
+@_inlined
 def _dot(values: Any, columns: Any, starts: Any, bias: float, row: int, w: Floats) -> float:
     total = 0.0
-    if columns is None:
+    if values.ndim == 2:
         for j in range(values.shape[1]):
             total += values[np.uint64(row), j] * w[j]
     else:
@@ -29,11 +33,11 @@ def _dot(values: Any, columns: Any, starts: Any, bias: float, row: int, w: Float
     return total + bias * w[-1]
 
 
-@compiled
+@_inlined
 def _add(
     values: Any, columns: Any, starts: Any, bias: float, row: int, factor: float, w: Floats
 ) -> None:
-    if columns is None:
+    if values.ndim == 2:
         for j in range(values.shape[1]):
             w[j] += factor * values[np.uint64(row), j]
     else:
@@ -42,14 +46,14 @@ def _add(
     w[-1] += factor * bias
 
 
-@compiled
+@_inlined
 def _add_squares(
     values: Any, columns: Any, starts: Any, bias: float, row: int, factor: float, out: Floats
 ) -> float:
     """Add the row's squares, times `factor`, to `out`, and return its squared norm."""
     total = bias * bias
     out[-1] += factor * total
-    if columns is None:
+    if values.ndim == 2:
         for j in range(values.shape[1]):
             square = np.float64(values[np.uint64(row), j]) ** 2
             out[j] += factor * square
@@ -120,17 +124,17 @@ def sweep_residual_dual(
     norms: Floats,
     beta: Floats,
     w: Floats,
+    awake: Mask,
     shrink_beyond: float,
 ) -> float:
     """Optimize each multiplier in turn, keeping w = Xᵀβ, and return the worst violation met.
 
-    A row held at a limit by more than `shrink_beyond` is struck from `order` with a -1.
+    A multiplier held at a limit by more than `shrink_beyond` ceases to be `awake`.
     """
     values, columns, starts, bias = rows
     targets, costs, epsilon, squared, one_sided, _ = loss
     worst = 0.0
-    for position in range(len(order)):
-        i = order[position]
+    for i in order:
         ridge, cap = (0.5 / costs[i], np.inf) if squared else (0.0, costs[i])
         low = 0.0 if one_sided and targets[i] > 0 else -cap
         high = 0.0 if one_sided and targets[i] < 0 else cap
@@ -140,7 +144,7 @@ def sweep_residual_dual(
         down = -pull - (epsilon if old <= 0 else -epsilon) if old > low else -np.inf
         violation = max(up, down)
         if violation < -shrink_beyond:
-            order[position] = -1
+            awake[i] = False
         elif violation > 0:
             worst = max(worst, violation)
             curvature = norms[i] + ridge  # at 0 the step is infinite, and ends at a limit
@@ -153,38 +157,55 @@ def sweep_residual_dual(
     return worst
 
 
-@compiled
-def _project(point: Floats, label: int, cost: float, out: Floats) -> None:
-    """The nearest β with sum 0, β[label] ≤ cost and the others ≤ 0, by Michelot's method."""
-    shift, n_free, held = np.inf, len(point) + 1, 0.0
-    while True:
-        total, count, limits = 0.0, 0, 0.0
-        for m in range(len(point)):
-            limit = cost if m == label else 0.0
-            if point[m] - limit < shift:
-                total += point[m]
-                count += 1
-            else:
-                limits += limit
+@_inlined
+def _project(point: Floats, size: int, own: int, cost: float) -> int:
+    """Move point[:size] to the nearest β with sum 0, β[own] ≤ cost and the others ≤ 0.
+
+    Returns how many entries end below their limits. This is Michelot's method for a simplex.
+    """
+    shift, edge, held, n_free = np.inf, np.inf, 0.0, size + 1
+    while n_free > 1:
+        total, limits, count = 0.0, 0.0, 0
+        for m in range(size):
+            limit = cost if m == own else 0.0
+            free = point[m] - limit < shift
+            total += point[m] if free else 0.0
+            limits += 0.0 if free else limit
+            count += free
         if count == 0 or count >= n_free:
             break
-        edge, n_free, held = shift, count, limits
-        shift = (total + held) / count
-    for m in range(len(point)):
-        limit = cost if m == label else 0.0
-        if n_free > len(point) or point[m] - limit >= edge:
-            out[m] = limit
-        else:  # a lone free entry is set exactly, so that it cannot drift off a vertex
-            out[m] = -held if n_free == 1 else min(point[m] - shift, limit)
+        shift, edge, held, n_free = (total + limits) / count, shift, limits, count
+    for m in range(size):
+        limit = cost if m == own else 0.0
+        # A lone free entry is set exactly, so that it cannot drift off its vertex.
+        moved = -held if n_free == 1 else min(point[m] - shift, limit)
+        point[m] = moved if point[m] - limit < edge else limit
+    return n_free
 
 
 @compiled
-def project_each(points: Floats, labels: Indices, costs: Floats) -> Floats:
-    out = np.zeros(points.shape)
+def project_along(
+    loss: MulticlassLoss, points: Floats, shifts: Floats, step: float, beta: Floats
+) -> tuple[float, float]:
+    """Project each row of points − step · costs · shifts into `beta`.
+
+    Returns −Σ β · shifts and its derivative by `step`.
+    """
+    labels, costs, n_classes, _ = loss
+    point, first, second = np.empty(n_classes), 0.0, 0.0
     for i in range(len(points)):
-        if costs[i] != 0:
-            _project(points[i], labels[i], costs[i], out[i])
-    return out
+        for m in range(n_classes):
+            point[m] = points[i, m] - step * costs[i] * shifts[i, m]
+        n_free = _project(point, n_classes, labels[i], costs[i])
+        total = squares = 0.0
+        for m in range(n_classes):
+            beta[i, m] = point[m]
+            first -= point[m] * shifts[i, m]
+            if n_free > 1 and point[m] < (costs[i] if m == labels[i] else 0.0):
+                total += shifts[i, m]
+                squares += shifts[i, m] ** 2
+        second += costs[i] * (squares - total**2 / n_free)
+    return first, second
 
 
 @compiled
@@ -195,36 +216,44 @@ def sweep_multiclass_dual(
     norms: Floats,
     beta: Floats,
     w: Floats,
+    awake: Mask,
     shrink_beyond: float,
 ) -> float:
     """As `sweep_residual_dual`, with a multiplier for each row and class."""
     values, columns, starts, bias = rows
-    labels, costs, n_classes = loss
-    bids, point, new = np.empty(n_classes), np.empty(n_classes), np.empty(n_classes)
+    labels, costs, n_classes, _ = loss
+    classes, bids, point = np.empty(n_classes, np.int64), np.empty(n_classes), np.empty(n_classes)
     worst = 0.0
-    for position in range(len(order)):
-        i = order[position]
-        lowest_free, highest_free, highest_held, n_free = np.inf, -np.inf, -np.inf, 0
+    for i in order:
+        size, own, highest, lowest_free = 0, -1, -np.inf, np.inf
         for m in range(n_classes):
-            bids[m] = _dot(values, columns, starts, bias, i, w[m]) + (m != labels[i])
-            if beta[i, m] < (costs[i] if m == labels[i] else 0.0):
-                lowest_free, highest_free = min(lowest_free, bids[m]), max(highest_free, bids[m])
-                n_free += 1
-            else:
-                highest_held = max(highest_held, bids[m])
-        highest = max(highest_free, highest_held)
-        if n_free == 1 and lowest_free - highest_held > shrink_beyond:
-            order[position] = -1
-        elif highest > lowest_free:
+            if awake[i, m]:
+                bid = _dot(values, columns, starts, bias, i, w[m]) + (m != labels[i])
+                highest = max(highest, bid)
+                if beta[i, m] < (costs[i] if m == labels[i] else 0.0):
+                    lowest_free = min(lowest_free, bid)
+                own = size if m == labels[i] else own
+                classes[size], bids[size] = m, bid
+                size += 1
+        if highest > lowest_free:
             worst = max(worst, highest - lowest_free)
             reach = 1 / norms[i] if norms[i] > 0 else 2 * costs[i]
-            for m in range(n_classes):
-                point[m] = beta[i, m] + reach * (highest - bids[m])
-            _project(point, labels[i], costs[i], new)
-            for m in range(n_classes):
-                if new[m] != beta[i, m]:
-                    _add(values, columns, starts, bias, i, new[m] - beta[i, m], w[m])
-                    beta[i, m] = new[m]
+            for k in range(size):
+                point[k] = beta[i, classes[k]] + reach * (highest - bids[k])
+            _project(point, size, own, costs[i])
+            for k in range(size):
+                m = classes[k]
+                if point[k] != beta[i, m]:
+                    _add(values, columns, starts, bias, i, point[k] - beta[i, m], w[m])
+                    beta[i, m] = point[k]
+        # The row's own class stays while any other does, since it carries the limit of their sum.
+        n_awake = size
+        for k in range(size):
+            if bids[k] < lowest_free - shrink_beyond:
+                n_awake -= 1
+                awake[i, classes[k]] = k == own
+        if n_awake <= 1:
+            awake[i] = False
     return worst
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from softmargin._runtime.deadline import OutOfTime
+from softmargin._runtime.memory import require_memory
 from softmargin._solvers.linear import newton
 from softmargin._solvers.linear.design import Design
 from softmargin._solvers.linear.dual_descent import descend
@@ -14,6 +15,7 @@ from softmargin._solvers.status import Status
 
 _NARROW = 1000  # weights; up to here a Newton step is cheap
 _PLAIN_NEWTON_STEPS = 30
+_COPIES = 10  # arrays with a number for each class and each row, or each class and each column
 
 
 def solve(
@@ -31,30 +33,35 @@ def solve(
     `dual` says whether a squared loss starts with coordinate descent; None decides by shape.
     """
     classes = (loss.n_classes,) if isinstance(loss, MulticlassLoss) else ()
+    if classes:
+        require_memory(
+            8 * _COPIES * classes[0] * (design.n_rows + design.n_columns),
+            f"Crammer and Singer's method on {design.n_rows:,} rows of {classes[0]:,} classes",
+            "Use multi_class='ovr'.",
+        )
     solution = Solution(np.zeros((*classes, design.n_columns)))
     try:
         with np.errstate(all="ignore"):  # a number that overflows cannot pass as converged
-            spread = _checked_spread(design, loss)
+            reach = _checked_reach(design, loss)
             if l1:
                 assert isinstance(loss, ResidualLoss)
                 minimize_l1(design, loss, solution, tol, max_iter)
             else:
-                _minimize_l2(design, loss, solution, dual, spread, tol, max_iter, seed)
+                _minimize_l2(design, loss, solution, dual, reach, tol, max_iter, seed)
     except OutOfTime:
         solution.status = Status.MAX_TIME
     return solution
 
 
-def _checked_spread(design: Design, loss: ResidualLoss | MulticlassLoss) -> float:
-    """The mean of cost · ‖x‖²: how far a row can move its own score."""
-    spread = design.squares(loss.costs)[1].sum() / np.count_nonzero(loss.costs)
-    unit = loss.unit if isinstance(loss, ResidualLoss) else 1.0
-    if not (spread < 1e100 and loss.costs.max() < 1e100 and unit < 1e100):
+def _checked_reach(design: Design, loss: ResidualLoss | MulticlassLoss) -> float:
+    """The mean of cost · ‖x‖²: how far a row can move its own score, in the loss's unit."""
+    reach = design.squares(loss.costs)[1].sum() / np.count_nonzero(loss.costs)
+    if not max(reach, loss.costs.max(), loss.unit) < 1e100:
         raise ValueError(
             "X, y, C or the weights are so large that the objective would overflow float64. "
             "Scale the data or lower C."
         )
-    return float(spread)
+    return float(reach / loss.unit)
 
 
 def _minimize_l2(
@@ -62,15 +69,16 @@ def _minimize_l2(
     loss: ResidualLoss | MulticlassLoss,
     solution: Solution,
     dual: bool | None,
-    spread: float,
+    reach: float,
     tol: float,
     max_iter: int,
     seed: int,
 ) -> None:
+    """Coordinate descent, plain Newton, the augmented Lagrangian: each only if still needed."""
     squared = isinstance(loss, ResidualLoss) and loss.squared
     narrow = solution.weights.size <= _NARROW
     if dual is None:
-        dual = not narrow or np.count_nonzero(loss.costs) < design.n_columns - 1
+        dual = not narrow or bool(np.count_nonzero(loss.costs) < design.n_columns - 1)
     beta = None
     if dual or not squared:
         beta = descend(
@@ -82,21 +90,18 @@ def _minimize_l2(
             needed_progress=5.0 if narrow else 1.5,
             seed=seed,
         )
-    if solution.status is Status.CONVERGED:
-        return
-    if isinstance(loss, ResidualLoss) and squared:
+    if isinstance(loss, ResidualLoss) and squared and solution.status is Status.MAX_ITER:
+        # With a huge C on separable rows, each step finds only a few of the support vectors.
         limit = min(max_iter, solution.n_iter + _PLAIN_NEWTON_STEPS)
         newton.minimize(SmoothResidualLoss(design, loss, solution.weights), solution, tol, limit)
-        if solution.status is not Status.MAX_ITER or solution.n_iter == max_iter:
-            return
+    if solution.status is not Status.MAX_ITER or solution.n_iter == max_iter:
+        return
 
-    w = solution.weights
     center = np.zeros(design.n_rows) if beta is None else beta
-    stiffness = min(1.0, 10 / max(spread, 1e-300))
-    smooth: newton.SmoothLoss
-    if isinstance(loss, ResidualLoss):
-        stiffness = min(1.0, 10 * loss.unit / max(spread, 1e-300))
-        smooth = SmoothResidualLoss(design, loss, w, center, stiffness)
-    else:
-        smooth = SmoothMulticlassLoss(design, loss, w, center, stiffness)
+    stiffness = 10 / min(max(reach, 10), 1e7)  # soft enough that the first steps are long
+    smooth = (
+        SmoothResidualLoss(design, loss, solution.weights, center, stiffness)
+        if isinstance(loss, ResidualLoss)
+        else SmoothMulticlassLoss(design, loss, solution.weights, center, stiffness)
+    )
     newton.minimize(smooth, solution, tol, max_iter)
