@@ -28,8 +28,8 @@ from softmargin._workflow.target import (
     likely_task,
 )
 
-# Under --max-time, the rest is kept for testing the three models and saving one.
-_FITTING_SHARE = 0.8
+# Under --max-time, the rest is kept for checking the winner and saving it.
+_FITTING_SHARE = 0.9
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,12 +1,9 @@
 """All that `softmargin fit` learns from rows, as one estimator that `fit_certified` can clone."""
 
-import math
-import time
 import warnings
 from collections.abc import Callable
 from typing import Any, Self
 
-import numpy as np
 import polars as pl
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
@@ -17,16 +14,13 @@ from softmargin._runtime.arrays import Rows
 from softmargin._runtime.deadline import Deadline
 from softmargin._tables.encoder import TableEncoder
 from softmargin._tables.scaling import ScaledTarget, SparseScaler, center_and_scale
-from softmargin._workflow.models import limited
 from softmargin._workflow.target import CLASSIFICATION, REGRESSION, likely_task, typed_labels
+from softmargin._workflow.time_limit import fit_in_time
 from softmargin._workflow.tuning import tune
 
 # The one setting that is measured in the target's units.
 _IN_TARGET_UNITS = "epsilon"
-_TUNING_SHARE = 0.5
-# These cannot stop partway, so under a time limit they get fewer rows.
-_FACTORIZING = ("KernelRidge", "GaussianProcessRegressor")
-_TIMED_ROWS = 2000
+_TUNING_SHARE = 0.4
 
 
 class _Learner(BaseEstimator):
@@ -97,7 +91,7 @@ class _Learner(BaseEstimator):
         raise NotImplementedError
 
     def _tuned(self, estimator: Any, rows: Rows, y: Any, deadline: Deadline) -> Any:
-        """`estimator` with its settings chosen, and the time that is left to fit it."""
+        """`estimator` with its settings chosen."""
         tuning_deadline = Deadline(_TUNING_SHARE * deadline.remaining)
         chosen = tune(
             estimator,
@@ -112,7 +106,15 @@ class _Learner(BaseEstimator):
             self.notes_.append("--max-time cut the tuning short; the certificate still holds.")
         self.settings_ = {name: getattr(self.estimator, name) for name in self.fixed} | chosen
         self.on_progress("fitting", _TUNING_SHARE)
-        return limited(estimator.set_params(**chosen), deadline)
+        return estimator.set_params(**chosen)
+
+    def _fitted(
+        self, estimator: Any, rows: Rows, y: Any, deadline: Deadline, wrap: Any = lambda same: same
+    ) -> Any:
+        model, size = fit_in_time(estimator, wrap, rows, y, deadline, self.seed)
+        if size < len(y):
+            self.notes_.append(f"--max-time allowed a fit on {size:,} of the {len(y):,} rows.")
+        return model
 
 
 class ClassLearner(ClassifierMixin, _Learner):
@@ -122,7 +124,8 @@ class ClassLearner(ClassifierMixin, _Learner):
 
     def _fit_encoded(self, rows: Rows, y: Any, deadline: Deadline) -> Any:
         labels = typed_labels(y)
-        model = self._tuned(clone(self.estimator), rows, labels, deadline).fit(rows, labels)
+        estimator = self._tuned(clone(self.estimator), rows, labels, deadline)
+        model = self._fitted(estimator, rows, labels, deadline)
         self.classes_ = model.classes_.astype(str)
         return model
 
@@ -143,24 +146,7 @@ class QuantityLearner(RegressorMixin, _Learner):
         estimator = self._tuned(estimator, rows, (y - center) / scale, deadline)
         if _IN_TARGET_UNITS in self.settings_.keys() - self.fixed:
             self.settings_[_IN_TARGET_UNITS] *= scale
-        model = ScaledTarget(estimator)
-        if type(estimator).__name__ in _FACTORIZING:
-            size = _rows_in_time(model, rows, y, deadline)
-            if size < len(y):
-                self.notes_.append(f"--max-time allowed a fit on only {size:,} of the rows.")
-                sample = np.random.default_rng(self.seed).permutation(len(y))[:size]
-                rows, y = rows[sample], y[sample]
-        return model.fit(rows, y)
+        return self._fitted(estimator, rows, y, deadline, wrap=ScaledTarget)
 
     def predict(self, X: Any) -> Any:
         return self.pipeline_.predict(X)
-
-
-def _rows_in_time(model: Any, rows: Rows, y: Any, deadline: Deadline) -> int:
-    """How many rows a fit of cubic cost can take, from the time of a small one."""
-    if deadline.remaining == math.inf or len(y) <= _TIMED_ROWS:
-        return len(y)
-    start = time.monotonic()
-    clone(model).fit(rows[:_TIMED_ROWS], y[:_TIMED_ROWS])
-    growth = (deadline.remaining / (time.monotonic() - start)) ** (1 / 3)
-    return min(len(y), int(_TIMED_ROWS * max(growth, 1)))

@@ -5,7 +5,6 @@ import math
 from typing import Any
 
 import softmargin
-from softmargin._runtime.deadline import Deadline
 from softmargin._tables.cells import listed, shown
 from softmargin._workflow.target import CLASSIFICATION, REGRESSION
 
@@ -72,12 +71,6 @@ def make_estimator(model: str, task: str, settings: dict[str, Any], seed: int) -
     except ValueError as error:
         raise ValueError(f"--set: {error}") from error
     return with_supported(estimator, random_state=seed)
-
-
-def limited(estimator: Any, deadline: Deadline) -> Any:
-    """The estimator, told to stop at the deadline if it can."""
-    seconds = max(deadline.remaining, 0.01)
-    return with_supported(estimator, max_time=seconds if seconds < math.inf else None)
 
 
 def with_supported(estimator: Any, **arguments: Any) -> Any:

@@ -18,7 +18,8 @@ from sklearn.base import clone, is_classifier
 from softmargin._runtime.arrays import Indices, Rows
 from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.threads import Workers
-from softmargin._workflow.models import limited, with_supported
+from softmargin._workflow.models import with_supported
+from softmargin._workflow.time_limit import limited
 
 _PILOT_SAMPLE = 1000
 _SMALL_SAMPLE = 1500
@@ -118,7 +119,7 @@ def tune(
 
 def _likeliest_prior(process: Any, X: Rows, y: Any, deadline: Deadline) -> dict[str, Any]:
     """A Gaussian process tunes itself, but at a cubic cost for each step."""
-    pilot = limited(clone(process), deadline).fit(X, y)
+    pilot = limited(process, deadline).fit(X, y)
     prior = {"kernel": pilot.kernel_, "amplitude": pilot.amplitude_, "noise": pilot.noise_}
     return prior | {"optimizer": None}
 
@@ -171,7 +172,7 @@ class _Search:
         point, (training, validation) = trial
         if self.deadline.passed:
             return math.inf
-        model = limited(clone(self.estimator).set_params(**self.settings(point)), self.deadline)
+        model = limited(self.estimator, self.deadline).set_params(**self.settings(point))
         try:
             model.fit(self.X[training], self.y[training])
         except ValueError:  # such as a nu that these class sizes do not allow

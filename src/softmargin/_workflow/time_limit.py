@@ -1,0 +1,72 @@
+"""Fitting within a time limit.
+
+A finished fit on some of the rows is far better than an unfinished one on all of them, and a
+factorization cannot stop partway at all. So small fits measure how many rows the time allows.
+"""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from softmargin._runtime.arrays import Rows
+from softmargin._runtime.deadline import Deadline
+from softmargin._workflow.models import with_supported
+
+_FIRST_ROWS = 500
+_TIMED_PREDICTIONS = 300
+_HELD_OUT_PER_ROW = 3 / 7
+_LEAST_SECONDS = 0.25
+_LEAST_GROWTH, _MOST_GROWTH = 1.3, 4.0
+_FACTORIZING = ("KernelRidge", "GaussianProcessRegressor")
+
+
+def limited(estimator: Any, deadline: Deadline) -> Any:
+    """A copy of the estimator, told to stop at the deadline if it can."""
+    seconds = max(deadline.remaining, _LEAST_SECONDS)
+    return with_supported(clone(estimator), max_time=seconds if seconds < math.inf else None)
+
+
+def fit_in_time(
+    estimator: Any, wrap: Callable[[Any], Any], X: Rows, y: Any, deadline: Deadline, seed: int
+) -> tuple[Any, int]:
+    """The fitted `wrap(estimator)` and its number of rows, leaving time to test it."""
+    n = len(y)
+    order = np.random.default_rng(seed).permutation(n)
+    power = 3 if type(estimator).__name__ in _FACTORIZING else 2
+    size = n if deadline.remaining == math.inf else min(n, _FIRST_ROWS)
+    while size < n and (y[order[:size]] == y[order[0]]).all():
+        size = min(n, 2 * size)
+    finished = None
+    while True:
+        start = time.monotonic()
+        sample = (X, y) if size == n else (X[order[:size]], y[order[:size]])
+        model = wrap(limited(estimator, deadline)).fit(*sample)
+        if finished and deadline.passed and power == 2:
+            return finished
+        finished = model, size
+        if size == n:
+            return finished
+        fitted = time.monotonic()
+        model.predict(X[:_TIMED_PREDICTIONS])
+        testing = (time.monotonic() - fitted) * _HELD_OUT_PER_ROW * n / _TIMED_PREDICTIONS
+        growth = _affordable_growth(fitted - start, testing, power, n / size, deadline.remaining)
+        if growth == n / size:
+            size = n
+        elif growth >= _LEAST_GROWTH:
+            size = int(size * min(growth, _MOST_GROWTH))
+        else:
+            return finished
+
+
+def _affordable_growth(
+    fitting: float, testing: float, power: int, most: float, seconds: float
+) -> float:
+    """By what factor, up to `most`, the rows may grow from a fit that took these times."""
+    growth = most
+    while growth > 1 and fitting * growth**power + testing * growth > seconds:
+        growth *= 0.9
+    return growth
