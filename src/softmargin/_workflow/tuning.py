@@ -1,7 +1,7 @@
 """Choosing an estimator's settings: a coarse grid, then steps to better neighbors.
 
-Both stages use cross-validation on a small sample. With many rows, the steps go on from there on
-a larger sample, since the best settings shift as the rows grow.
+Both use a small sample. With many rows, the steps go on from there on a larger
+sample, since the best settings shift as the rows grow.
 """
 
 import itertools
@@ -24,7 +24,7 @@ from softmargin._workflow.time_limit import limited
 _PILOT_SAMPLE = 1000
 _SMALL_SAMPLE = 1500
 _LARGE_SAMPLE = 6000
-_LARGE_STEPS = 2
+_SMALL_STEPS, _LARGE_STEPS = 10, 2
 
 Point = tuple[int, ...]  # a position on each dial
 Split = tuple[Indices, Indices]
@@ -101,19 +101,17 @@ def tune(
         return {}
     coarse = list(itertools.product(*(dial.coarse for dial in dials)))
     trial = with_supported(clone(estimator), n_jobs=1, probability=False)
-    large = len(y) >= 4 * _SMALL_SAMPLE
     n_fits = itertools.count(1)
 
     def on_fit() -> None:
-        on_progress(1 - math.exp(-next(n_fits) / (15 * len(dials))))
+        on_progress(1 - math.exp(-next(n_fits) / (8 * len(dials))))
 
     with Workers(getattr(estimator, "n_jobs", None)) as workers, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # a trial that does not converge is judged by its loss
         search = _Search(trial, X, y, dials, deadline, workers, on_fit)
-        best = search.descend(coarse, _folds(order[:_SMALL_SAMPLE]))
-        if large:
-            size = min(_LARGE_SAMPLE, 2 * len(y) // 3)
-            best = search.descend([best], [(order[:size], order[size : 2 * size])], _LARGE_STEPS)
+        best = search.descend(coarse, _splits(order, _SMALL_SAMPLE), _SMALL_STEPS)
+        if (size := min(_LARGE_SAMPLE, 2 * len(y) // 5)) >= 2 * _SMALL_SAMPLE:
+            best = search.descend([best], _splits(order, size), _LARGE_STEPS)
     return search.settings(best)
 
 
@@ -124,7 +122,10 @@ def _likeliest_prior(process: Any, X: Rows, y: Any, deadline: Deadline) -> dict[
     return prior | {"optimizer": None}
 
 
-def _folds(rows: Indices) -> list[Split]:
+def _splits(rows: Indices, size: int) -> list[Split]:
+    """Fit on `size` rows and score on as many others or, with too few for that, cross-validate."""
+    if len(rows) >= 2 * size:
+        return [(rows[:size], rows[size : 2 * size])]
     fold = np.arange(len(rows)) % (5 if len(rows) <= 500 else 3)
     return [(rows[fold != k], rows[fold == k]) for k in np.unique(fold)]
 
@@ -142,7 +143,7 @@ class _Search:
     def settings(self, point: Point) -> dict[str, Any]:
         return {dial.name: dial.values[at] for dial, at in zip(self.dials, point, strict=True)}
 
-    def descend(self, starts: list[Point], splits: list[Split], n_steps: int = 10) -> Point:
+    def descend(self, starts: list[Point], splits: list[Split], n_steps: int) -> Point:
         """From the best start, move while a neighbor is better. The earlier point wins a tie."""
         splits = [split for split in splits if len(np.unique(self.y[split[0]])) > 1]
         losses: dict[Point, float] = {}
