@@ -23,9 +23,9 @@ _SHORT_OF_THE_OPTIMUM = {
     ),
 }
 _NO_MARGIN = (
-    "this nu leaves no margin, so the optimal vote is about 0 everywhere. The most accurate vote "
-    "met at a larger nu is used instead. Raise nu to over twice the error rate that you expect, "
-    "and with a kernel, scale the features."
+    "no margin was found at this nu, where the best vote is about 0 everywhere. The most accurate "
+    "one met at a larger nu is used instead. Raise nu to over twice the error rate that you expect "
+    "and, with a kernel, scale the features."
 )
 _ONE_CLASS = (
     "the optimal vote gives every training row the same class. Lower nu to under twice the rarer "

@@ -22,12 +22,7 @@ from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.memory import require_memory
 from softmargin._runtime.threads import Workers
 from softmargin._solvers.ridge import hyperparameters, symmetric
-from softmargin._solvers.ridge.likelihood import (
-    Likelihood,
-    Prior,
-    empty_covariance,
-    factor_covariance,
-)
+from softmargin._solvers.ridge.likelihood import Likelihood, Prior, factor_covariance
 from softmargin._solvers.status import Status
 
 _VALUES_A_BATCH = 1 << 22
@@ -55,7 +50,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     optimizer : "fmin_l_bfgs_b", callable or None, default="fmin_l_bfgs_b"
         None keeps the starting values. A callable is used as scikit-learn uses one.
     n_restarts_optimizer : int, default=0
-        Further searches, from random starts within a factor of 100 of the first.
+        Further searches, from random starts within a factor of 1,000 of the first.
     normalize_y : bool, default=True
         Whether to give each target mean 0 and variance 1 while fitting. `amplitude`, `noise`,
         `alpha` and the likelihood then refer to those units, and predictions to the original ones.
@@ -123,6 +118,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             y = validation.checked_targets(self, X, y, several=True).reshape(X.shape[0], -1)
             given_weights = validation.checked_weights(sample_weight, len(y))
             alpha = gaussian_prior.checked_alpha(self.alpha, len(y))
+            symmetric.require_room(len(present := np.flatnonzero(given_weights)))
             rows, weights = distinct_rows(X, np.c_[y, alpha], given_weights)
             self._center, self._scale = np.zeros(y.shape[1]), np.ones(y.shape[1])
             if self.normalize_y:
@@ -136,7 +132,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             self.kernel_, self.amplitude_, self.noise_ = prior.kernel, prior.amplitude, prior.noise
             self._rows, self._row_noise = likelihood.X, likelihood.row_noise(prior)
             self._cached_factor = likelihood.matrix
-            if len(rows) < len(present := np.flatnonzero(given_weights)):
+            if len(rows) < len(present):
                 unmerged = (prior.noise + alpha[present]) / given_weights[present]
                 log_p += y.shape[1] * (_log_peak(unmerged) - _log_peak(self._row_noise))
             self.log_marginal_likelihood_value_ = log_p
@@ -190,7 +186,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def _whitened(self, centers: Centers, X: Rows) -> Floats:
         """L⁻¹ times the covariance between the training rows and these."""
         if not hasattr(self, "_cached_factor"):  # a model file does not hold it
-            factor = empty_covariance(self._rows.shape[0])
+            factor = symmetric.empty_matrix(self._rows.shape[0])
             factor_covariance(factor, self.kernel_, self.amplitude_, self._rows, self._row_noise)
             self._cached_factor = factor
         with Workers(None) as workers:

@@ -19,10 +19,6 @@ from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._runtime.threads import Workers
 from softmargin._solvers.ridge import dual, primal, symmetric
 
-_ALTERNATIVE = (
-    "Use SVR, whose memory grows only linearly, or fewer rows, or scikit-learn's Nystroem "
-    "followed by Ridge."
-)
 _VALUES_A_BATCH = 1 << 21
 
 
@@ -155,9 +151,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
         if kernel is not None and len(rows) < X.shape[0]:
             X = X[rows]
         if type(kernel) is kernels.Linear and primal.suits(X, weights, alphas):
-            alternative = "Use LinearSVR with the squared loss and epsilon=0."
-            return primal.solve(X, targets, weights, alphas, alternative=alternative, **options)
-        matrix = symmetric.empty_matrix(len(rows), _ALTERNATIVE)
+            return primal.solve(X, targets, weights, alphas, **options)
+        matrix = symmetric.empty_matrix(len(rows))
         if kernel is not None:
             with Workers(None) as workers:
                 symmetric.fill_lower(matrix, kernel, X, workers)
@@ -183,7 +178,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.dual_coef_ = np.zeros(y.shape)
         self.dual_coef_[rows] = found.dual_coef.reshape(-1, *each_target)
         self.intercept_ = found.intercept if each_target else float(found.intercept[0])
-        vars(self).pop("loo_residuals_", None)
+        self.__dict__.pop("loo_residuals_", None)
         if not self.leave_one_out:
             return
         if found.loo_residuals is None:

@@ -53,7 +53,7 @@ class Solution:
 def soft_margin(margins: Floats, caps: Floats) -> tuple[float, float]:
     """The best ρ for these margins, which is their ν-quantile, and the objective there."""
     order = np.argsort(margins)
-    rho = margins[order[min(np.searchsorted(np.cumsum(caps[order]), 1), len(order) - 1)]]
+    rho = margins[order[np.searchsorted(np.cumsum(caps[order[:-1]]), 1)]]
     return float(rho), float(rho - caps @ np.maximum(0, rho - margins))
 
 

@@ -34,7 +34,7 @@ class KernelColumns:
 
     def _parts(self) -> Iterator[Rows]:
         n_rows = self._X.shape[0]
-        step = max(256, int(_VALUES_BETWEEN_CHECKS / (10 * n_rows + self._X.size)))
+        step = max(32, int(_VALUES_BETWEEN_CHECKS / (10 * n_rows + self._X.size)))
         for start in range(0, n_rows, step):
             self._deadline.check()
             yield self._X[start : start + step]

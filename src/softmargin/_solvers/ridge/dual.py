@@ -99,14 +99,14 @@ class _System:
         surely_regular = self._semidefinite and alpha > 1e3 * EPSILON * self._trace
         # Rounding errors in K are in proportion to its size before the projection.
         norm = 0.0 if surely_regular else max(lapack.dlange("1", matrix), self._trace)
-        diagonal, singular = None, False
+        z, diagonal, singular = None, None, False
         if symmetric.cholesky(matrix):
             if surely_regular or lapack.dpocon(matrix, norm, uplo="L")[0] > EPSILON:
                 z = symmetric.cholesky_solve(matrix, right)
                 diagonal = symmetric.inverse_diagonal(matrix) if with_diagonal else None
-            else:
-                z, diagonal, singular = self._solve_spectrally(alpha, right)
-        elif with_diagonal or (z := self._solve_indefinite(alpha, right, norm)) is None:
+        elif not with_diagonal:
+            z = self._solve_indefinite(alpha, right, norm)
+        if z is None:
             z, diagonal, singular = self._solve_spectrally(alpha, right)
         if diagonal is not None and self._filler:
             diagonal -= self._direction**2 / (self._filler + alpha)

@@ -17,7 +17,7 @@ from softmargin._solvers.status import Status
 
 _RANGE = math.log(1e6)  # how far a parameter may move from its start, either way
 _LEAST_NOISE = 1e-10  # as a share of the signal's variance: below it, rounding decides log p
-_RESTART_RANGE = math.log(1e2)
+_RESTART_RANGE = math.log(1e3)
 _FLAT = 1e-2  # a slope of log p, for each target value, that counts as level
 
 

@@ -25,7 +25,7 @@ _PARTS: dict[type, tuple[str, ...]] = {
     kernels.Normalized: ("kernel",),
 }
 
-Derivatives = tuple[Floats, list[Floats]]
+Derivatives = tuple[Floats, list[Any]]
 
 
 def leaves(kernel: Any) -> list[Any]:

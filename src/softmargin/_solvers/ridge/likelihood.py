@@ -18,8 +18,6 @@ from softmargin._solvers.ridge import symmetric
 from softmargin._solvers.ridge.kernel_derivatives import derivatives, parameters
 from softmargin.kernels import Kernel
 
-_ALTERNATIVE = "Use fewer rows, or SVR, whose memory grows only linearly."
-
 
 @dataclass(frozen=True)
 class Prior:
@@ -34,10 +32,6 @@ class NotPositiveDefinite(np.linalg.LinAlgError):
             "The covariance matrix is not positive definite to float64's precision. Raise noise "
             "or alpha, scale the features, and check that the kernel is positive semidefinite."
         )
-
-
-def empty_covariance(size: int) -> Floats:
-    return symmetric.empty_matrix(size, _ALTERNATIVE)
 
 
 def factor_covariance(
@@ -56,7 +50,7 @@ class Likelihood:
 
     def __init__(self, X: Rows, targets: Floats, weights: Floats, alpha: Floats) -> None:
         self.X, self.targets, self.weights, self._alpha = X, targets, weights, alpha
-        self.matrix = empty_covariance(X.shape[0])
+        self.matrix = symmetric.empty_matrix(X.shape[0])
 
     def row_noise(self, prior: Prior) -> Floats:
         return (prior.noise + self._alpha) / self.weights

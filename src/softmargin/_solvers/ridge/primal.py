@@ -33,13 +33,12 @@ def solve(
     *,
     fit_intercept: bool,
     leave_one_out: bool,
-    alternative: str,
 ) -> Solution:
     n_rows, n_columns = X.shape
     require_memory(
         8 * _COPIES * n_rows * n_columns,
         f"Decomposing {n_rows:,} rows of {n_columns:,} columns",
-        alternative,
+        'Use LinearSVR(loss="squared_epsilon_insensitive"), which needs no dense copy.',
     )
     roots, shares = np.sqrt(weights)[:, None], weights / weights.sum()
     design = np.array(X.toarray() if sp.issparse(X) else X, dtype=np.float64, order="F")

@@ -31,8 +31,17 @@ def blocks(size: int, width: int = 256) -> Iterator[slice]:
     return (slice(start, min(start + width, size)) for start in range(0, size, width))
 
 
-def empty_matrix(size: int, alternative: str) -> Floats:
-    require_memory(8 * size**2, f"The {size:,} x {size:,} kernel matrix", alternative)
+def require_room(size: int) -> None:
+    require_memory(
+        8 * size**2,
+        f"The {size:,} x {size:,} kernel matrix",
+        "Use SVR, whose memory grows only linearly, or fewer rows, or scikit-learn's Nystroem "
+        "followed by Ridge.",
+    )
+
+
+def empty_matrix(size: int) -> Floats:
+    require_room(size)
     return np.empty((size, size), order="F")
 
 
