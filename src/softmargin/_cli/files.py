@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from softmargin._workflow.fitting import TableModel
+    from softmargin._workflow.table_model import TableModel
 
 
 def check_output(output: Path, *inputs: Path) -> None:
@@ -29,7 +29,7 @@ def check_output(output: Path, *inputs: Path) -> None:
 def load_model(path: Path) -> "TableModel":
     from softmargin._formats.model_file import load_with_notes
     from softmargin._workflow.dataset import about
-    from softmargin._workflow.fitting import TableModel
+    from softmargin._workflow.table_model import TableModel
 
     saved, notes = load_with_notes(path)
     with about(path):

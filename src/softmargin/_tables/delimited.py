@@ -66,6 +66,8 @@ def parse_delimited(
     cells, lines = _gather(body, names)
     while has_header and not first[cells.width - 1].strip() and not any(cells.to_series(-1)):
         cells.drop_in_place(cells.columns[-1])  # left by a separator at the end of each line
+    if cells.width == 1 and lines[-1] - lines[0] >= len(lines):
+        notes.append("Blank lines were skipped. With one column, write NA for a missing value.")
     return Table(cells, lines, has_header, notes)
 
 

@@ -12,8 +12,8 @@ from softmargin._guarantees.certificate import Certificate
 from softmargin._guarantees.holdout import certify
 from softmargin._tables.cells import shown
 from softmargin._workflow.dataset import Dataset, about, column_position
-from softmargin._workflow.fitting import TableModel
 from softmargin._workflow.review import odd_cells, without_cell_warnings
+from softmargin._workflow.table_model import TableModel
 from softmargin._workflow.target import REGRESSION, labeled_sample
 
 _ROWS_AT_ONCE = 20_000

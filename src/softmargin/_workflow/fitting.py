@@ -14,10 +14,11 @@ from softmargin._guarantees.certified_fit import CertifiedFit
 from softmargin._guarantees.holdout import N_HOLDOUTS, fit_certified
 from softmargin._runtime.deadline import Deadline
 from softmargin._tables.cells import shown
-from softmargin._workflow.dataset import Dataset, Layout, about
+from softmargin._workflow.dataset import Dataset, about
 from softmargin._workflow.learner import ClassLearner, QuantityLearner
 from softmargin._workflow.models import DEFAULT_MODELS, ESTIMATORS, make_estimator
 from softmargin._workflow.review import column_summary, odd_cells, without_cell_warnings
+from softmargin._workflow.table_model import TableModel
 from softmargin._workflow.target import (
     CLASSIFICATION,
     REGRESSION,
@@ -42,31 +43,6 @@ class Options:
     tolerance: float | None = None
     miss_rate: float | None = None
     seed: int = 0
-
-
-@dataclass(frozen=True)
-class TableModel:
-    """A certified pipeline, with what is needed to read files for it and to spell its answers."""
-
-    fit: CertifiedFit
-    layout: Layout
-    spellings: dict[str, str]
-
-    @property
-    def task(self) -> str:
-        return CLASSIFICATION if self.fit.certificate.tolerance is None else REGRESSION
-
-    def file_notes(self) -> dict[str, Any]:
-        return {"layout": dataclasses.asdict(self.layout), "spellings": self.spellings}
-
-    @classmethod
-    def from_file(cls, saved: Any, notes: dict[str, Any]) -> "TableModel":
-        if not isinstance(saved, CertifiedFit) or "layout" not in notes:
-            raise ValueError(
-                "this model was saved from Python, so it does not say how to read a data file. "
-                "Use it through softmargin.load, or make one with `softmargin fit`."
-            )
-        return cls(saved, Layout(**notes["layout"]), notes["spellings"])
 
 
 def fit_dataset(

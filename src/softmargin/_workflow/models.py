@@ -4,28 +4,35 @@ import ast
 import math
 from typing import Any
 
-import softmargin
+from softmargin._estimators.gaussian_process import GaussianProcessRegressor
+from softmargin._estimators.kernel_ridge import KernelRidge
+from softmargin._estimators.linear_svc import LinearSVC
+from softmargin._estimators.linear_svr import LinearSVR
+from softmargin._estimators.lpboost import LPBoostClassifier
+from softmargin._estimators.mlp import MarginMLPClassifier, MarginMLPRegressor
+from softmargin._estimators.svc import SVC, NuSVC
+from softmargin._estimators.svr import SVR, NuSVR
 from softmargin._tables.cells import listed, shown
 from softmargin._workflow.target import CLASSIFICATION, REGRESSION
 
-ESTIMATORS = {
-    "svc": {CLASSIFICATION: "SVC"},
-    "nu-svc": {CLASSIFICATION: "NuSVC"},
-    "svr": {REGRESSION: "SVR"},
-    "nu-svr": {REGRESSION: "NuSVR"},
-    "linear": {CLASSIFICATION: "LinearSVC", REGRESSION: "LinearSVR"},
-    "ridge": {REGRESSION: "KernelRidge"},
-    "gp": {REGRESSION: "GaussianProcessRegressor"},
-    "lpboost": {CLASSIFICATION: "LPBoostClassifier"},
-    "mlp": {CLASSIFICATION: "MarginMLPClassifier", REGRESSION: "MarginMLPRegressor"},
+ESTIMATORS: dict[str, dict[str, type]] = {
+    "svc": {CLASSIFICATION: SVC},
+    "nu-svc": {CLASSIFICATION: NuSVC},
+    "svr": {REGRESSION: SVR},
+    "nu-svr": {REGRESSION: NuSVR},
+    "linear": {CLASSIFICATION: LinearSVC, REGRESSION: LinearSVR},
+    "ridge": {REGRESSION: KernelRidge},
+    "gp": {REGRESSION: GaussianProcessRegressor},
+    "lpboost": {CLASSIFICATION: LPBoostClassifier},
+    "mlp": {CLASSIFICATION: MarginMLPClassifier, REGRESSION: MarginMLPRegressor},
 }
 DEFAULT_MODELS = {CLASSIFICATION: "svc", REGRESSION: "svr"}
 
 # Where the command's defaults differ from the estimator's.
-_DEFAULTS: dict[str, dict[str, Any]] = {
-    "SVC": {"probability": True},
-    "NuSVC": {"probability": True},
-    "KernelRidge": {"kernel": "rbf"},
+_DEFAULTS: dict[type, dict[str, Any]] = {
+    SVC: {"probability": True},
+    NuSVC: {"probability": True},
+    KernelRidge: {"kernel": "rbf"},
 }
 _NOT_SETTABLE = {
     "max_time": "use --max-time",
@@ -53,15 +60,16 @@ def parse_settings(assignments: list[str]) -> dict[str, Any]:
 
 def make_estimator(model: str, task: str, settings: dict[str, Any], seed: int) -> Any:
     """The unfitted estimator, or a ValueError that says which setting it does not take."""
-    class_name = ESTIMATORS[model][task]
-    estimator = getattr(softmargin, class_name)(**_DEFAULTS.get(class_name, {}))
+    kind = ESTIMATORS[model][task]
+    estimator = kind(**_DEFAULTS.get(kind, {}))
     settable = sorted(estimator.get_params(deep=False).keys() - _NOT_SETTABLE.keys())
     for name, value in settings.items():
         if name in _NOT_SETTABLE:
             raise ValueError(f"--set cannot give {name}: {_NOT_SETTABLE[name]}.")
         if name not in settable:
             raise ValueError(
-                f"--set: {class_name} has no setting {shown(name)}. It has {listed(settable, 40)}."
+                f"--set: {kind.__name__} has no setting {shown(name)}. "
+                f"It has {listed(settable, 40)}."
             )
         if value == "precomputed":
             raise ValueError("--set: the command reads features, not a precomputed kernel.")

@@ -1,0 +1,34 @@
+"""What `softmargin fit` saves."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+from softmargin._guarantees.certified_fit import CertifiedFit
+from softmargin._workflow.dataset import Layout
+from softmargin._workflow.target import CLASSIFICATION, REGRESSION
+
+
+@dataclass(frozen=True)
+class TableModel:
+    """A certified pipeline, with what is needed to read files for it and to spell its answers."""
+
+    fit: CertifiedFit
+    layout: Layout
+    spellings: dict[str, str]
+
+    @property
+    def task(self) -> str:
+        return CLASSIFICATION if self.fit.certificate.tolerance is None else REGRESSION
+
+    def file_notes(self) -> dict[str, Any]:
+        return {"layout": dataclasses.asdict(self.layout), "spellings": self.spellings}
+
+    @classmethod
+    def from_file(cls, saved: Any, notes: dict[str, Any]) -> "TableModel":
+        if not isinstance(saved, CertifiedFit) or "layout" not in notes:
+            raise ValueError(
+                "this model was saved from Python, so it does not say how to read a data file. "
+                "Use it through softmargin.load, or make one with `softmargin fit`."
+            )
+        return cls(saved, Layout(**notes["layout"]), notes["spellings"])
