@@ -1,13 +1,9 @@
 """The exact bound for a model that is tested on rows which it never saw."""
 
-from numbers import Integral, Real
-
 from scipy.special import betainccinv
 
-from softmargin.bounds._bound import Bound
-
-# Rounding error must push a bound up, never down.
-_UPWARDS = 1 + 1e-12
+from softmargin.bounds._bound import Bound, capped
+from softmargin.bounds._numbers import UPWARDS, count, part_count, probability
 
 
 def binomial_holdout(*, n_errors: int, n_samples: int, delta: float) -> Bound:
@@ -42,17 +38,13 @@ def binomial_holdout(*, n_errors: int, n_samples: int, delta: float) -> Bound:
     >>> print(binomial_holdout(n_errors=0, n_samples=100, delta=0.05))
     The error rate is at most 2.96%.
     """
-    _require_count("n_samples", n_samples, least=1)
-    _require_count("n_errors", n_errors, least=0)
-    n_errors, n_samples = int(n_errors), int(n_samples)
-    if n_errors > n_samples:
-        raise ValueError(f"n_errors={n_errors} is more than n_samples={n_samples}.")
-    if not (isinstance(delta, Real) and 0 < float(delta) < 1):
-        raise ValueError(f"delta must lie strictly between 0 and 1, not {delta!r}.")
+    n_samples = count("n_samples", n_samples)
+    n_errors = part_count("n_errors", n_errors, "n_samples", n_samples)
+    delta = probability("delta", delta)
 
     limit = 1.0
     if n_errors < n_samples:
-        quantile = float(betainccinv(n_errors + 1, n_samples - n_errors, float(delta))) * _UPWARDS
+        quantile = float(betainccinv(n_errors + 1, n_samples - n_errors, delta)) * UPWARDS
         limit = quantile if quantile < 1 else 1.0
     observed = n_errors / n_samples
     return Bound(
@@ -63,6 +55,33 @@ def binomial_holdout(*, n_errors: int, n_samples: int, delta: float) -> Bound:
     )
 
 
-def _require_count(name: str, value: object, least: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}.")
+def disagreement(
+    *,
+    n_errors: int,
+    n_samples: int,
+    n_disagreements: int,
+    n_unlabeled: int,
+    delta: float,
+    n_candidates: int = 1,
+) -> Bound:
+    """Carry a hold-out bound over to a second predictor, through inputs without labels.
+
+    The second is wrong only where the first is wrong or the two differ, so with U for
+    `binomial_holdout` the bound is
+
+        U(n_errors, n_samples, 0.8 δ / n_candidates) + U(n_disagreements, n_unlabeled, 0.2 δ).
+
+    The first predictor may be the best of `n_candidates`, each tested on its own hold-out. The
+    second may be trained on the held-out rows. Neither may have seen the unlabeled inputs.
+    """
+    n_unlabeled, delta = count("n_unlabeled", n_unlabeled), probability("delta", delta)
+    n_disagreements = part_count("n_disagreements", n_disagreements, "n_unlabeled", n_unlabeled)
+    each = 0.8 * delta / count("n_candidates", n_candidates)
+    holdout = binomial_holdout(n_errors=n_errors, n_samples=n_samples, delta=each)
+    transfer = binomial_holdout(n_errors=n_disagreements, n_samples=n_unlabeled, delta=0.2 * delta)
+    return capped(
+        "Hold-out and disagreement (after Kääriäinen 2005)",
+        holdout.upper_bound + transfer.upper_bound,
+        holdout=holdout.upper_bound,
+        disagreement=transfer.upper_bound,
+    )

@@ -1,6 +1,8 @@
 """What every bound returns."""
 
 import json
+import math
+import sys
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -18,7 +20,8 @@ class Bound:
     raw : float or None
         The formula's value before it was capped at 1; None if a side condition failed.
     terms : dict of str to float
-        The named parts of the formula.
+        The named parts of the formula. Those that are known are given even if a side condition
+        failed; one that overflowed is the largest float.
     source : str
         The theorem, and where it is published.
     reason : str or None
@@ -52,3 +55,29 @@ class Bound:
 
     def _repr_html_(self) -> str:
         return html_table("Bound", self._rows())
+
+
+def capped(source: str, raw: float, **terms: float) -> Bound:
+    """The formula's value as a `Bound`."""
+    if not 0 <= raw < math.inf:
+        return trivial(source, "The formula overflows float64.", **terms)
+    raw = float(raw)
+    return Bound(upper_bound=min(1.0, raw), raw=raw, terms=_storable(terms), source=source)
+
+
+def summed(
+    source: str, *, loss: float, complexity: float, deviation: float, **more: float
+) -> Bound:
+    """A bound of the usual three parts."""
+    parts = {"loss": loss, "complexity": complexity, "deviation": deviation}
+    return capped(source, loss + complexity + deviation, **parts, **more)
+
+
+def trivial(source: str, reason: str, **terms: float) -> Bound:
+    """The bound that is always true, for when a side condition fails."""
+    return Bound(upper_bound=1.0, raw=None, terms=_storable(terms), source=source, reason=reason)
+
+
+def _storable(terms: dict[str, float]) -> dict[str, float]:
+    largest = sys.float_info.max
+    return {name: float(value) if value < largest else largest for name, value in terms.items()}

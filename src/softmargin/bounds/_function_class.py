@@ -1,0 +1,164 @@
+"""A set of real-valued functions, described by its capacity."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Self
+
+from softmargin.bounds._capacity import (
+    fat_shattering_from_rademacher,
+    log_covering_from_fat_shattering,
+    log_covering_of_slacks,
+)
+from softmargin.bounds._networks import relu_network_rademacher, shallow_network_rademacher
+from softmargin.bounds._numbers import UPWARDS, count, non_negative, positive, square
+
+
+@dataclass(frozen=True, kw_only=True)
+class FunctionClass:
+    """The functions that a learner could have returned. It must be fixed before the rows are seen.
+
+    Use one of the constructors, or describe a class of your own. The theorems need it to be
+    *sturdy*: its values on any finite sample form a compact set.
+
+    Attributes
+    ----------
+    output_range : float
+        Every function takes values in [−output_range, output_range]. A classifier's outputs may
+        be clipped to this first; a regressor's may not.
+    fat_shattering : function of (scale), optional
+        An upper bound on the fat-shattering dimension that does not rise with the scale.
+    log_covering : function of (n_points, scale), optional
+        An upper bound on the base-2 logarithm of the ℓ∞ covering number over *all* sets of so many
+        points. A cover measured on the training rows will not do. The default is Corollary VII.2.
+
+    Examples
+    --------
+    >>> FunctionClass.linear(radius=1).fat_shattering(0.3)
+    11.0
+    """
+
+    output_range: float
+    fat_shattering: Callable[[float], float] | None = None
+    log_covering: Callable[[int, float], float] | None = None
+
+    def __post_init__(self) -> None:
+        non_negative("output_range", self.output_range)
+        given = [each for each in (self.fat_shattering, self.log_covering) if each is not None]
+        if not given or not all(map(callable, given)):
+            raise ValueError("A FunctionClass needs fat_shattering or log_covering, as a function.")
+
+    @classmethod
+    def from_rademacher(cls, *, rademacher_constant: float, output_range: float) -> Self:
+        """A class whose Rademacher complexity on any k points is at most the constant over √k."""
+        constant = non_negative("rademacher_constant", rademacher_constant)
+        return cls(
+            output_range=output_range,
+            fat_shattering=lambda scale: fat_shattering_from_rademacher(
+                rademacher_constant=constant, scale=scale
+            ),
+        )
+
+    @classmethod
+    def linear(cls, *, radius: float, weight_norm: float = 1.0) -> Self:
+        """⟨w, x⟩ with ‖w‖ ≤ weight_norm and ‖x‖ ≤ radius. See `absorb_intercept` for a b."""
+        reach = positive("radius", radius) * non_negative("weight_norm", weight_norm)
+        return cls.from_rademacher(rademacher_constant=reach, output_range=reach)
+
+    @classmethod
+    def kernel(cls, *, max_diagonal: float, weight_norm: float = 1.0) -> Self:
+        """`linear` for a positive semidefinite kernel with k(x, x) ≤ max_diagonal for every x."""
+        radius = math.sqrt(positive("max_diagonal", max_diagonal))
+        return cls.linear(radius=radius, weight_norm=weight_norm)
+
+    @classmethod
+    def shallow_network(
+        cls,
+        *,
+        radius: float,
+        output_norm: float,
+        unit_norm: float,
+        lipschitz: float = 1.0,
+        max_intercept: float = 0.0,
+    ) -> Self:
+        """The networks of `shallow_network_rademacher`, on ‖x‖ ≤ radius."""
+        # The class holds −f beside f, so its complexity on one point also bounds its outputs.
+        constant = shallow_network_rademacher(
+            n_samples=1,
+            trace=square(positive("radius", radius)),
+            output_norm=output_norm,
+            unit_norm=unit_norm,
+            lipschitz=lipschitz,
+            max_intercept=max_intercept,
+        )
+        return cls.from_rademacher(rademacher_constant=constant, output_range=constant)
+
+    @classmethod
+    def relu_network(cls, *, radius: float, layer_norms: Sequence[float]) -> Self:
+        """The networks of `relu_network_rademacher`, on ‖x‖ ≤ radius."""
+        trace = square(positive("radius", radius))
+        constant = relu_network_rademacher(n_samples=1, trace=trace, layer_norms=layer_norms)
+        reach = radius * math.prod(layer_norms)
+        return cls.from_rademacher(rademacher_constant=constant, output_range=reach)
+
+    @classmethod
+    def voting(cls, *, n_hypotheses: int) -> Self:
+        """Weighted averages of ±1 classifiers, of all those that the learner could have chosen."""
+        constant = math.sqrt(2 * math.log(count("n_hypotheses", n_hypotheses)))
+        return cls.from_rademacher(rademacher_constant=constant, output_range=1.0)
+
+    @classmethod
+    def slacks(cls, *, slack_norm: float | None = None, slack_sum: float | None = None) -> Self:
+        """The auxiliary functions of slacks with at most this 2-norm, or else this sum.
+
+        The limit must be fixed beforehand. For an observed one, see `round_up_size`.
+        """
+        if slack_norm is not None and slack_sum is None:
+            return cls.linear(radius=1.0, weight_norm=non_negative("slack_norm", slack_norm))
+        if slack_sum is None or slack_norm is not None:
+            raise ValueError("Give slack_norm or slack_sum, but not both.")
+        total = non_negative("slack_sum", slack_sum)
+        return cls(
+            output_range=total,
+            log_covering=lambda n_points, scale: log_covering_of_slacks(
+                n_points=n_points, slack_sum=total, scale=scale
+            ),
+        )
+
+
+def fat_below(functions: FunctionClass, scale: float) -> float:
+    """The dimension just below `scale`, which covers its limit from the left."""
+    if _checked(functions).fat_shattering is None:
+        raise ValueError("This theorem needs a FunctionClass with fat_shattering.")
+    assert functions.fat_shattering is not None
+    return _size("fat_shattering", functions.fat_shattering(scale / UPWARDS))
+
+
+def log_covering_below(functions: FunctionClass, n_points: int, scale: float) -> float:
+    """The log-cover just below `scale`."""
+    if _checked(functions).log_covering is not None:
+        assert functions.log_covering is not None
+        return _size("log_covering", functions.log_covering(n_points, scale / UPWARDS))
+    return log_covering_from_fat_shattering(
+        n_points=n_points,
+        fat_shattering=min(fat_below(functions, scale / 4), n_points),
+        output_width=2 * functions.output_range,
+        scale=scale / UPWARDS,
+    )
+
+
+def output_range(functions: FunctionClass) -> float:
+    return float(_checked(functions).output_range)
+
+
+def _checked(functions: FunctionClass) -> FunctionClass:
+    if not isinstance(functions, FunctionClass):
+        raise TypeError(f"Expected a FunctionClass, not {functions!r}.")
+    return functions
+
+
+def _size(name: str, value: float) -> float:
+    if not (isinstance(value, Real) and float(value) >= 0):
+        raise ValueError(f"{name} must return a number of at least 0, not {value!r}.")
+    return float(value)

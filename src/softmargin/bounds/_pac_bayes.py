@@ -1,0 +1,71 @@
+"""The PAC-Bayes margin bound for linear and kernel classifiers."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr
+
+from softmargin._runtime.arrays import Floats
+from softmargin.bounds._bound import Bound, capped, trivial
+from softmargin.bounds._numbers import finite_values, non_negative, probability, square
+
+_SOURCE = "PAC-Bayes margin bound (Parrado-Hernández et al. 2012, with Maurer's constant)"
+_ENOUGH_TO_CHOOSE = 2048
+
+
+def pac_bayes_margin(*, cosines: Any, delta: float, posterior_norm: float | None = None) -> Bound:
+    """Twice the largest Q with kl(q, Q) ≤ (μ²/2 + ln(2√m / delta)) / m, q = mean of Φ(−μ rᵢ).
+
+    Q bounds a classifier that draws its weights from a unit normal around μ w/‖w‖ for each row.
+    The deterministic one gets 2Q. It holds for all w and μ at once, so C and the solver are free;
+    the kernel and the scaling are fixed beforehand. It needs m ≥ 8.
+
+    Parameters
+    ----------
+    cosines : array-like of shape (n_samples,)
+        rᵢ = yᵢ⟨w, xᵢ⟩ / (‖w‖ ‖xᵢ‖), after `absorb_intercept`.
+    delta : float
+    posterior_norm : float, optional
+        μ. The default is about the best.
+
+    References
+    ----------
+    E. Parrado-Hernández, A. Ambroladze, J. Shawe-Taylor and S. Sun, "PAC-Bayes Bounds with Data
+    Dependent Priors", Journal of Machine Learning Research 13 (2012).
+    """
+    cosines, delta = finite_values("cosines", cosines), probability("delta", delta)
+    if np.abs(cosines).max() > 1 + 1e-9:
+        raise ValueError("cosines must lie between -1 and 1: divide by both ‖w‖ and ‖x‖.")
+    m = len(cosines)
+    surprise = math.log(2 * math.sqrt(m)) - math.log(delta)
+    if posterior_norm is None:
+        posterior_norm = _good_norm(cosines, surprise)
+    mu = non_negative("posterior_norm", posterior_norm)
+    if m < 8:
+        return trivial(_SOURCE, "It needs at least 8 rows.")
+    loss, divergence = float(ndtr(-mu * cosines).mean()), (square(mu) / 2 + surprise) / m
+    randomized = _largest_rate(loss, divergence)
+    terms = {"loss": loss, "divergence": divergence, "randomized": randomized}
+    return capped(_SOURCE, 2 * randomized, **terms, posterior_norm=mu)
+
+
+def _good_norm(cosines: Floats, surprise: float) -> float:
+    """Any choice is valid, so a thinned sample and a rough inverse of kl will do."""
+    m = len(cosines)
+    n_kept = min(m, max(64, min(m // 16, _ENOUGH_TO_CHOOSE)))
+    kept = np.sort(cosines)[((np.arange(n_kept) + 0.5) * m / n_kept).astype(np.intp)]
+    norms = 2.0 ** np.arange(-1, math.log2(2 * m) / 2, 0.25)
+    q, budget = ndtr(-norms[:, None] * kept).mean(axis=1), (norms**2 / 2 + surprise) / m
+    return float(norms[np.argmin(q + np.sqrt(2 * q * (1 - q) * budget) + budget * (1 - q))])
+
+
+def _largest_rate(observed: float, divergence: float) -> float:
+    """Bisection that keeps the upper end."""
+    low, high = observed, 1.0
+    while high - low > 1e-13 * high:
+        middle = (low + high) / 2
+        kl = (1 - observed) * (math.log1p(-observed) - math.log1p(-middle))
+        kl += observed * (math.log(observed) - math.log(middle)) if observed else 0.0
+        low, high = (middle, high) if kl <= divergence else (low, middle)
+    return high
