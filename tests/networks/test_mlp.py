@@ -4,7 +4,7 @@ import pytest
 import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.datasets import load_diabetes, load_digits, load_iris, make_circles, make_friedman1
+from sklearn.datasets import load_diabetes, load_iris, make_circles, make_friedman1
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -82,9 +82,10 @@ def test_the_defaults_learn_curved_problems(activation):
 
 
 def test_no_class_is_lost_to_a_saturated_output():
-    rows, y = load_digits(return_X_y=True)
-    model = sm.MarginMLPClassifier(30, loss="hinge", tol=1e-2).fit(rows[:500] / 4, y[:500])
-    assert min(model.score(rows[y == digit] / 4, y[y == digit]) for digit in range(10)) > 0.7
+    rng, y = np.random.default_rng(0), np.repeat(np.arange(12), [200] + [10] * 11)
+    rows = scale(3 * rng.normal(size=(12, 6))[y] + rng.normal(size=(len(y), 6)))
+    model = sm.MarginMLPClassifier(30, loss="hinge", alpha=1).fit(rows, y)
+    assert model.score(rows, y) > 0.97  # 0.68, with five classes lost, if squashed from the start
 
 
 def test_squashed_outputs_stay_inside_the_interval_and_do_not_decide_ties():

@@ -31,9 +31,10 @@ class SlackLoss:
     def __call__(self, scores: Floats, targets: Floats, weights: Floats) -> tuple[float, Floats]:
         """The weighted sum of the losses, and its derivative by each score."""
         outputs = np.tanh(scores) if self.squashed else scores
-        slopes: Floats
         if self.margin is None:
-            shortfall, slopes = np.abs(outputs - targets) - self.epsilon, np.sign(outputs - targets)
+            misses = outputs - targets
+            shortfall: Floats = np.abs(misses) - self.epsilon
+            slopes: Floats = np.sign(misses)
         else:
             shortfall, slopes = self.margin - targets * outputs, -targets
         slacks = np.maximum(shortfall, 0)
