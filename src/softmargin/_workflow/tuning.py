@@ -62,7 +62,7 @@ def _dials(estimator: Any, X: Rows) -> list[Dial]:
         "LinearSVC": [linear_C],
         "LinearSVR": [linear_C],
         "KernelRidge": [_ladder("alpha", 1.0, -7, 2, coarse=(0, -2)), *gamma],
-        "LPBoostClassifier": [replace(nu, coarse=(5, 3)), *gamma],
+        "LPBoostClassifier": [replace(nu, coarse=(5, 3, 1)), *gamma],
         "MarginMLPClassifier": [decay],
         "MarginMLPRegressor": [decay],
     }[type(estimator).__name__]
@@ -109,7 +109,10 @@ def tune(
     with Workers(getattr(estimator, "n_jobs", None)) as workers, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # a trial that does not converge is judged by its loss
         search = _Search(trial, X, y, dials, deadline, workers, on_fit)
-        best = search.descend(coarse, _splits(order, _SMALL_SAMPLE), _SMALL_STEPS)
+        splits = _splits(order, _SMALL_SAMPLE)
+        if hasattr(estimator, "hidden_layer_sizes") and len(y) > _PILOT_SAMPLE:
+            del splits[1:]  # a network's fits are slow, and one fold is enough for its one dial
+        best = search.descend(coarse, splits, _SMALL_STEPS)
         if (size := min(_LARGE_SAMPLE, 2 * len(y) // 5)) >= 2 * _SMALL_SAMPLE:
             best = search.descend([best], _splits(order, size), _LARGE_STEPS)
     return search.settings(best)
