@@ -69,6 +69,14 @@ def test_problems_too_large_to_factor(name, monkeypatch):
         assert abs(excess(machine(name, tol=1e-7).fit(rows, y), X, y)) < 1e-6
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_l1_on_a_column_nearly_parallel_to_the_intercept(seed):
+    x = np.random.default_rng(seed).normal(size=52)
+    X, y = 25 + 0.01 * x[:, None], (x > 0).astype(int)
+    weights = 10 ** np.random.default_rng(seed).uniform(-3, 3, 52)
+    assert abs(excess(machine("l1", C=10, tol=1e-4).fit(X, y, weights), X, y, weights)) < 1e-4
+
+
 @pytest.mark.parametrize("scale", [1e-9, 1e9])
 @pytest.mark.parametrize("loss", ["epsilon_insensitive", "squared_epsilon_insensitive"])
 def test_tol_follows_the_units_of_the_target(loss, scale):

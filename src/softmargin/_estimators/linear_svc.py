@@ -171,7 +171,7 @@ class LinearSVC(ClassifierMixin, SparseCoefMixin, LinearMachine):
         totals = np.bincount(labels, costs)
         present = totals > 0
         if self.class_weight == "balanced":
-            return np.divide(totals[present].mean(), totals, out=totals * 0, where=present)
+            return present * totals[present].mean() / np.where(present, totals, 1)
         weights = compute_class_weight(self.class_weight, classes=classes, y=classes)
         if not (np.isfinite(weights) & (weights >= 0)).all():
             raise ValueError(f"class_weight must be finite and not negative: {self.class_weight}.")

@@ -13,7 +13,6 @@ from softmargin._solvers.linear.records import MulticlassLoss, Optimality, Resid
 from softmargin._solvers.linear.residual_loss import residual_optimality
 from softmargin._solvers.status import Status
 
-_PASSES_A_ROUND = 15
 _SMALLEST_SHARE = 0.05  # of a full pass, charged for a sweep however few rows are left
 _METHODS: dict[type, tuple[Callable[..., float], Callable[..., Optimality]]] = {
     ResidualLoss: (row_loops.sweep_residual_dual, residual_optimality),
@@ -28,14 +27,16 @@ def descend(
     *,
     tol: float,
     max_iter: int,
-    needed_progress: float,
+    patient: bool,
     seed: int,
 ) -> Floats:
     """Start from zero and return the multipliers. An iteration is a full pass's worth of rows.
 
     Each round begins with all rows and ends with a check of optimality. One that fails to
-    divide the duality gap by `needed_progress` shows bad conditioning, and ends the descent.
+    cut the duality gap enough shows bad conditioning, and ends the descent. Be `patient` where
+    the alternative, a Newton step, is expensive.
     """
+    round_length, needed_progress = (15, 1.5) if patient else (4, 5.0)
     sweep, check = _METHODS[type(loss)]
     w, unit, random = solution.weights, loss.unit, np.random.default_rng(seed)
     beta = np.zeros((design.n_rows, *w.shape[:-1]))
@@ -46,7 +47,7 @@ def descend(
         order, awake = np.flatnonzero(loss.costs), np.zeros(beta.shape, dtype=bool)
         awake[order] = True
         n_present, worst = np.count_nonzero(awake), solution.optimality.violation * unit
-        round_end = min(passes + _PASSES_A_ROUND, max_iter)
+        round_end = min(passes + round_length, max_iter)
         while passes < round_end:
             passes += max(np.count_nonzero(awake) / n_present, _SMALLEST_SHARE)
             solution.n_iter = min(math.ceil(passes), max_iter)

@@ -15,6 +15,7 @@ from softmargin._runtime.arrays import Floats, Rows
 from softmargin._solvers.linear.design import Design, dense, stacked
 
 LARGEST_FACTOR = 4096  # rows of a triangular factor: 134 MB
+_LARGEST_COPY = 2 * LARGEST_FACTOR**2  # entries of A
 _SMALLEST_PIVOT = 1e-10  # relative to its diagonal entry; below this Cholesky has lost its digits
 _BLAS_SPEEDUP = 12  # of a multiplication inside a matrix product over one in a row loop
 _FEW_PRODUCTS = 15
@@ -81,7 +82,7 @@ def _cheaper_factor(hessian: Hessian) -> tuple[float, Callable[[Hessian, Floats]
     by_columns = n * min(length**2, d * d / _BLAS_SPEEDUP) / 2 + d**3 / 6 / _BLAS_SPEEDUP
     by_rows = n * n * min(length, d / _BLAS_SPEEDUP) + n**3 / 6 / _BLAS_SPEEDUP + 1e6
     by_columns = by_columns if d <= LARGEST_FACTOR else math.inf
-    by_rows = by_rows if n <= LARGEST_FACTOR else math.inf
+    by_rows = by_rows if n <= LARGEST_FACTOR and n * length <= _LARGEST_COPY else math.inf
     product = 2 * n * length + 5 * d + 50_000  # the last term is Python's own time
     if by_columns <= by_rows:
         return by_columns / product, _solve_by_columns
@@ -145,7 +146,7 @@ def _solve_by_rows(hessian: Hessian, b: Floats) -> Floats | None:
     if gram.trace() < 1 / _SMALLEST_PIVOT:  # Woodbury's identity cancels about this much
         return b - A.T @ _root_solve(gram, [A.T], A @ b)
     used = np.unique(A.indices) if sp.issparse(A) else np.arange(len(b))
-    if A.shape[0] * len(used) > 2 * LARGEST_FACTOR**2:
+    if A.shape[0] * len(used) > _LARGEST_COPY:
         return None
     # Outside the span of the rows the equations read d = b.
     basis, triangle = qr(dense(A[:, used]).T, mode="economic", check_finite=False)

@@ -71,7 +71,7 @@ def _newton_step(
 ) -> tuple[float, float, float]:
     """Move w. Returns the step's length, and a full step's move in scores and first-order gain."""
     gradient, hessian, _ = smooth.derivatives()
-    violations = np.where(w == 0, np.abs(gradient) - 1, np.abs(gradient + np.sign(w)))
+    violations = lasso.violations(gradient, w)
     columns = _working_set(design, w, violations, hessian.n_rows)
     direction = np.zeros_like(w)
     if len(columns):

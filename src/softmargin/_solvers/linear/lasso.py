@@ -11,6 +11,11 @@ from softmargin._solvers.linear.records import ROUNDING
 from softmargin._solvers.linear.row_loops import sweep_lasso
 
 
+def violations(gradient: Floats, x: Floats) -> Floats:
+    """How far each slope is from being balanced by ‖x‖₁."""
+    return np.where(x == 0, np.abs(gradient) - 1, np.abs(gradient + np.sign(x)))
+
+
 def by_coordinates(
     M: Rows, gradient: Floats, start: Floats, goal: float, max_passes: int, deadline: Deadline
 ) -> tuple[Floats, bool]:
@@ -25,7 +30,8 @@ def by_coordinates(
             sweep_lasso(columns.storage, order[first:last], norms, gradient, x, image)
             for first, last in columns.spans(len(order))
         )
-        if worst <= goal:
+        # A step on one coordinate can undo the others, so a quiet pass alone proves nothing.
+        if worst <= goal and violations(gradient + columns.dot(image), x).max() <= goal:
             return x, True
     return x, False
 

@@ -47,7 +47,7 @@ def multiclass_optimality(
         violation=shortfalls.max(where=room > 0, initial=0.0),
         row_gap=np.sum(room * shortfalls, where=shortfalls > ROUNDING),
         weight_gap=np.sum((w.reshape(-1) - implied) ** 2) / 2,
-        dual=-np.sum(beta, where=~own) - np.sum(implied**2) / 2,
+        dual=float(-np.sum(beta, where=~own) - implied @ implied / 2),
     )
 
 

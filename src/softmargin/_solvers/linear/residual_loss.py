@@ -83,7 +83,8 @@ def residual_optimality(
     """Under the penalty ½‖w‖²."""
     violation, gap, dual = row_optimality(loss, design.dot(w) if scores is None else scores, beta)
     implied = design.transpose_dot(beta)
-    return Optimality(violation, gap, np.sum((w - implied) ** 2) / 2, dual - np.sum(implied**2) / 2)
+    dual -= float(implied @ implied) / 2
+    return Optimality(violation, gap, np.sum((w - implied) ** 2) / 2, dual)
 
 
 class SmoothResidualLoss:

@@ -87,7 +87,7 @@ def _minimize_l2(
             solution,
             tol=tol,
             max_iter=(max_iter + 1) // 2,
-            needed_progress=5.0 if narrow else 1.5,
+            patient=not narrow,
             seed=seed,
         )
     if isinstance(loss, ResidualLoss) and squared and solution.status is Status.MAX_ITER:
