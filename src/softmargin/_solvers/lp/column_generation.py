@@ -24,8 +24,10 @@ NO_MARGIN = 1e-6
 _ROUNDING = 1e-9
 _NU_STEP = 0.7
 _SMALLEST_BATCH = 10
-# Shares of the best dual point in the mixtures that are searched: for hypotheses, and for bounds.
-_SMOOTHING, _PROBES = 0.5, (0.9, 0.75, 0.25, 0.0)
+# Shares of the center in the mixtures that are searched for hypotheses, and just for bounds.
+_EXACT_PULLS: tuple[float, ...] = (0.5, 0.0)
+_GREEDY_PULLS: tuple[float, ...] = (0.0, 0.1, 0.3, 0.6)
+_PROBES = (0.9, 0.75, 0.25, 0.0)
 
 
 class Hypotheses(Protocol):
@@ -87,33 +89,40 @@ class _Progress:
             self.vote, (self.objective, self.accuracy) = vote, rank
         return margins
 
-    def search(self, hypotheses: Hypotheses, u: Floats, count: int) -> list[Column]:
-        signed = u * self.signs
-        columns = hypotheses.search(signed, count)
-        edge = max([abs(signed.sum()), *(abs(signed @ column.outputs) for column in columns)])
-        if edge < self.bound or not hypotheses.exact:
-            self.center, self.bound = u, float(edge)
-        return columns
-
     def violated(
         self, hypotheses: Hypotheses, u: Floats, beta: float, count: int
     ) -> list[tuple[Column, int]]:
         """Hypotheses whose edge under u exceeds β, each with the sign of that edge.
 
-        The program's u jumps from corner to corner. Searching between it and the best point so far
-        (Wentges's smoothing) finds hypotheses of more lasting use, and lower bounds.
+        The program's u jumps from corner to corner. An exact search between it and the best point
+        so far (Wentges's smoothing) finds hypotheses of more lasting use, and tighter bounds. A
+        greedy one that finds nothing at u tries again nearer the original weights.
         """
-        signed, center = u * self.signs, self.center
-        smooth = hypotheses.exact and self.n_iter > 0
-        for pull in _PROBES if smooth else ():
-            self.search(hypotheses, pull * center + (1 - pull) * u, 1)
-        for pull in (_SMOOTHING, 0) if smooth else (0,):
-            columns = self.search(hypotheses, pull * center + (1 - pull) * u, count)
-            edges = [(column, signed @ column.outputs) for column in columns]
-            found = [(c, 1 if e > 0 else -1) for c, e in edges if abs(e) > beta + _ROUNDING / 10]
+        center, pulls = self.center, _GREEDY_PULLS
+        if hypotheses.exact and self.n_iter > 0:
+            pulls = _EXACT_PULLS
+            for pull in _PROBES:
+                self._search(hypotheses, pull * center + (1 - pull) * u, 1)
+        for pull in pulls:
+            columns = self._search(hypotheses, pull * center + (1 - pull) * u, count)
+            edges = self._edges(u, columns)
+            found = [j for j in range(len(columns)) if abs(edges[j]) > beta + _ROUNDING / 10]
             if found:
                 break
-        return found
+        if not hypotheses.exact:
+            self.bound = max(beta, np.abs(edges).max())  # only an estimate
+        return [(columns[j], 1 if edges[j] > 0 else -1) for j in found]
+
+    def _search(self, hypotheses: Hypotheses, u: Floats, count: int) -> list[Column]:
+        columns = hypotheses.search(u * self.signs, count)
+        if hypotheses.exact and (edge := np.abs(self._edges(u, columns)).max()) < self.bound:
+            self.center, self.bound = u, float(edge)
+        return columns
+
+    def _edges(self, u: Floats, columns: list[Column]) -> Floats:
+        """Of each hypothesis, and last of the constant."""
+        signed = u * self.signs
+        return np.array([*(signed @ column.outputs for column in columns), signed.sum()])
 
     def is_within(self, tol: float) -> bool:
         """A gap of `tol` would pass f = 0 where the optimum is small, hence the second limit."""
@@ -180,6 +189,8 @@ def _generate(
                 record = 0.0
             elif not found:
                 return Status.STALLED
+        elif found:  # something to return, should the first program run out of time
+            progress.consider(Vote([found[0][0]], np.array([float(found[0][1])]), 0.0))
         caps = progress.caps_at(level)
         master.set_caps(caps)
         for column, orientation in found:

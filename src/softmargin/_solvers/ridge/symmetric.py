@@ -55,16 +55,19 @@ def fill_lower(matrix: Floats, kernel: Kernel, X: Rows, workers: Workers) -> Non
                 below = kernel_matrix(kernel, X[part.stop :], X[part], workers)
                 matrix[part.stop :, part] = _finite(below)
         return
-    rows, parts = tiler.prepare(X), list(blocks(len(matrix), PANEL_WIDTH))
-    for place, part in enumerate(parts):
-        panel = tiler.panel(rows, np.arange(part.start, part.stop))
+    rows = tiler.prepare(X)
 
-        def fill_tile(columns: slice, part: slice = part, panel: object = panel) -> None:
-            with np.errstate(over="ignore", invalid="ignore"):
-                tile = tiler.values(rows, np.arange(columns.start, columns.stop), panel)
-            matrix[part, columns] = _finite(tile).T
+    def fill_columns(columns: slice) -> None:
+        picked = np.arange(columns.start, columns.stop)
+        for part, panel in panels:
+            if part.stop > columns.start:
+                with np.errstate(over="ignore", invalid="ignore"):
+                    matrix[part, columns] = _finite(tiler.values(rows, picked, panel)).T
 
-        workers.map(fill_tile, parts[: place + 1])
+    # Columns are contiguous, so the threads also share the cost of touching new memory.
+    parts = blocks(len(matrix), PANEL_WIDTH)
+    panels = [(part, tiler.panel(rows, np.arange(part.start, part.stop))) for part in parts]
+    workers.map(fill_columns, blocks(len(matrix)))
 
 
 def _finite(values: Floats) -> Floats:
