@@ -24,6 +24,10 @@ _HOMES = {
     "CertifiedFit": "_guarantees.certified_fit",
     "fit_certified": "_guarantees.holdout",
     "certify": "_guarantees.holdout",
+    "margins": "_guarantees.margin_distribution",
+    "Margins": "_guarantees.margin_distribution",
+    "margin_bounds": "_guarantees.margin_table",
+    "MarginBounds": "_guarantees.bound_table",
     "save": "_formats.model_file",
     "load": "_formats.model_file",
 }
@@ -51,10 +55,14 @@ if TYPE_CHECKING:
     from softmargin._estimators.svr import NuSVR as NuSVR
     from softmargin._formats.model_file import load as load
     from softmargin._formats.model_file import save as save
+    from softmargin._guarantees.bound_table import MarginBounds as MarginBounds
     from softmargin._guarantees.certificate import Certificate as Certificate
     from softmargin._guarantees.certified_fit import CertifiedFit as CertifiedFit
     from softmargin._guarantees.holdout import certify as certify
     from softmargin._guarantees.holdout import fit_certified as fit_certified
+    from softmargin._guarantees.margin_distribution import Margins as Margins
+    from softmargin._guarantees.margin_distribution import margins as margins
+    from softmargin._guarantees.margin_table import margin_bounds as margin_bounds
 
 
 def __getattr__(name: str) -> Any:
