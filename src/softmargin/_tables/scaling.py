@@ -43,9 +43,11 @@ class SparseScaler(TransformerMixin, BaseEstimator):
         if not X.nnz:
             raise ValueError("No row has a feature other than zero, so there is nothing to learn.")
         columns, place, filled = np.unique(X.col, return_inverse=True, return_counts=True)
-        center, scale = np.zeros(len(columns)), np.ones(len(columns))
-        if not _has_unit_rows(X):
-            center, scale = _column_scaling(X.data, place, filled, X.shape[0])
+        center, scale = (
+            (np.zeros(len(columns)), np.ones(len(columns)))
+            if _has_unit_rows(X)
+            else _column_scaling(X.data, place, filled, X.shape[0])
+        )
         self.columns_, self.center_, self.scale_ = columns.astype(np.int64), center, scale
         return self
 
