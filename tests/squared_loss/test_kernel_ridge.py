@@ -161,6 +161,33 @@ def test_a_timestamp_column_without_an_intercept_agrees_with_exact_arithmetic():
     assert_allclose(KernelRidge().fit(X, y).predict(X), (A @ coef).astype(float), atol=1e-6)
 
 
+@each("unit", [1e4, 1e12, 1e18])
+@each("alpha", [0, 1])
+def test_a_column_in_huge_units_does_not_drown_the_others(unit, alpha):
+    X, y = sample(n_rows=200, n_columns=40)
+    units = np.where(np.arange(40) == 20, unit, 1)
+    centered = X - X.mean(axis=0)
+    coef = np.linalg.solve(centered.T @ centered + np.diag(alpha / units**2), centered.T @ y)
+    rows = np.c_[X * units, np.full(200, 0.1)]
+    model = KernelRidge(alpha, fit_intercept=True).fit(rows, y)
+    assert_allclose(model.predict(rows), centered @ coef + y.mean(), atol=1e-9)
+
+
+def test_huge_units_among_more_columns_than_rows():
+    X, y = sample(n_rows=20, n_columns=40)
+    # In such units a column is as good as unpenalized, like the intercept that it imitates.
+    rows = np.c_[X, np.full(20, 1e15)]
+    assert_allclose(KernelRidge().fit(rows, y).predict(rows), Ridge().fit(X, y).predict(X))
+
+
+@each("unit", [1, 1e9])
+def test_repeated_columns_without_a_penalty_are_least_squares(unit):
+    X, y = sample()
+    rows = np.c_[X, X[:, :2], X[:, 2] * unit]
+    expected = X @ np.linalg.lstsq(X, y)[0]
+    assert_allclose(KernelRidge(0).fit(rows, y).predict(rows), expected, atol=1e-6)
+
+
 def test_the_linear_kernel_needs_no_matrix():
     X, y = sample(n_rows=300_000)
     expected = Ridge(fit_intercept=False).fit(X, y).predict(X[:9])

@@ -6,13 +6,14 @@ twice the digits, and it takes n² memory however few the columns are.
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.linalg import svd
+from scipy.linalg import lapack, svd
 
 from softmargin._runtime.arrays import Floats, Rows
 from softmargin._runtime.memory import require_memory
 from softmargin._solvers.ridge.dual import EPSILON, Solution
 from softmargin.kernels import Linear
 
+_UNEVEN_UNITS = 1e5
 _COPIES = 4  # of the rows, counting LAPACK's workspace
 
 
@@ -23,6 +24,28 @@ def suits(X: Rows, weights: Floats, alphas: Floats) -> bool:
         return False
     with np.errstate(over="ignore"):
         return 4 * n_columns <= n_rows or alphas.min() < 1e-8 * (weights @ Linear().diagonal(X))
+
+
+def _decompose(design: Floats, most: int) -> tuple[Floats, Floats, Floats]:
+    """U, s and Vᵀ, without the singular values that are rounding error."""
+    units = np.maximum(design.max(axis=0), -design.min(axis=0))
+    if not units.max() < 1e140:
+        raise ValueError("The kernel is out of float64's range. Scale the features.")
+    if units.max() <= _UNEVEN_UNITS * units.min(where=units > 0, initial=np.inf):
+        left, values, basis = svd(design, full_matrices=False, overwrite_a=True, check_finite=False)
+        noise = values[0]
+    else:  # the Jacobi method is slower, but as accurate for a small column as for a large one
+        is_tall = design.shape[0] >= design.shape[1]
+        values, *vectors, scale, _, info = lapack.dgejsv(
+            design if is_tall else design.T, joba=2, jobr=0, jobp=0
+        )
+        if info:
+            raise np.linalg.LinAlgError("The singular values did not converge. Scale the features.")
+        left, right = vectors if is_tall else vectors[::-1]
+        values, basis = values * scale[0] / scale[1], right.T
+        noise = np.abs(basis) @ np.linalg.norm(design, axis=0)
+    kept = np.flatnonzero(values > 8 * EPSILON * noise)[:most]
+    return left[:, kept], values[kept], basis[kept]
 
 
 def solve(
@@ -45,15 +68,14 @@ def solve(
     mean_row, mean_target = np.zeros(n_columns), np.zeros(targets.shape[1])
     if fit_intercept:
         mean_target = shares @ targets
-        for _ in range(2):  # the second pass removes the first one's rounding error
-            design -= (shift := shares @ design)
-            mean_row += shift
+        design -= (first := design[0].copy())  # exactly 0 in a constant column
+        design -= (shift := shares @ design)
+        mean_row = first + shift
     design *= roots
     right = roots * (targets - mean_target)
 
-    left, values, basis = svd(design, full_matrices=False, overwrite_a=True, check_finite=False)
-    rank = min(int((values > 8 * EPSILON * values[0]).sum()), n_rows - fit_intercept)
-    left, values, basis = left[:, :rank], values[:rank, None], basis[:rank]
+    left, values, basis = _decompose(design, most=n_rows - fit_intercept)
+    rank, values = len(values), values[:, None]
     projected = left.T @ right
     inverses = 1 / (values**2 + alphas)
     coef = basis.T @ (values * inverses * projected)
