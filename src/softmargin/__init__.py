@@ -8,6 +8,9 @@ __version__ = "0.1.0"
 # Names resolve on first use, so that `softmargin --help` loads neither numba nor scikit-learn.
 _HOMES = {
     "SVC": "_estimators.svc",
+    "SVCCV": "_estimators.svc_cv",
+    "SVRCV": "_estimators.svr_cv",
+    "KernelRidgeCV": "_estimators.kernel_ridge_cv",
     "NuSVC": "_estimators.svc",
     "SVR": "_estimators.svr",
     "NuSVR": "_estimators.svr",
@@ -42,6 +45,7 @@ if TYPE_CHECKING:
         GaussianProcessRegressor as GaussianProcessRegressor,
     )
     from softmargin._estimators.kernel_ridge import KernelRidge as KernelRidge
+    from softmargin._estimators.kernel_ridge_cv import KernelRidgeCV as KernelRidgeCV
     from softmargin._estimators.linear_svc import LinearSVC as LinearSVC
     from softmargin._estimators.linear_svc import l1_min_c as l1_min_c
     from softmargin._estimators.linear_svr import LinearSVR as LinearSVR
@@ -51,8 +55,10 @@ if TYPE_CHECKING:
     from softmargin._estimators.one_class import OneClassSVM as OneClassSVM
     from softmargin._estimators.svc import SVC as SVC
     from softmargin._estimators.svc import NuSVC as NuSVC
+    from softmargin._estimators.svc_cv import SVCCV as SVCCV
     from softmargin._estimators.svr import SVR as SVR
     from softmargin._estimators.svr import NuSVR as NuSVR
+    from softmargin._estimators.svr_cv import SVRCV as SVRCV
     from softmargin._formats.model_file import load as load
     from softmargin._formats.model_file import save as save
     from softmargin._guarantees.bound_table import MarginBounds as MarginBounds

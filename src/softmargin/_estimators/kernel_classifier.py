@@ -2,7 +2,6 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from softmargin._estimators import one_vs_one, validation
 from softmargin._estimators.all_or_nothing import all_or_nothing
-from softmargin._estimators.kernel_machine import KernelMachine
+from softmargin._estimators.kernel_machine import KernelMachine, Trained
 from softmargin._gram.operator import Gram, Resources
 from softmargin._problems.calibration import Sigmoid, calibrate, class_probabilities
 from softmargin._problems.machines import Machine
@@ -25,9 +24,10 @@ from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.threads import Workers
 from softmargin._solvers.qp import Solution
 from softmargin._solvers.status import Status
+from softmargin._tuning.path import Path
 
 
-def _has_probabilities(estimator: Any) -> bool:
+def has_probabilities(estimator: Any) -> bool:
     if not estimator.probability:
         raise AttributeError("predict_proba is not available when probability=False.")
     return True
@@ -71,46 +71,65 @@ class KernelClassifier(ClassifierMixin, KernelMachine, ABC):
         """
         self._validate_params()
         deadline = Deadline(self.max_time)
-        with all_or_nothing(self), Workers(self.n_jobs) as workers:
+        with all_or_nothing(self):
             X = self._checked_rows(X, reset=True)
             classes, labels = validation.checked_labels(self, X, y)
             sample_weight = self._checked_weights(sample_weight, X)
-            labels, weights = self._weigh_classes(classes, labels, sample_weight)
-            self._check_totals(np.bincount(labels, weights))
-            training = self._training(X, weights)
-            members = [
-                np.flatnonzero((labels == label) & (weights > 0))
-                for label in range(len(self.classes_))
-            ]
-            pairs = one_vs_one.pairs(len(members))
-            seed = check_random_state(self.random_state).randint(2**31) if self.probability else 0
+            trained = self._fit_labels(X, classes, labels, sample_weight, deadline, Path())
+        validation.warn_unless_converged(self, trained.status)
+        self._warn_of_no_margin([machine for _, machine in trained.fits])
+        return self
 
-            def train(pair: int, resources: Resources) -> tuple[Indices, Machine, Sigmoid | None]:
-                first, second = pairs[pair]
-                rows = np.sort(np.concatenate((members[first], members[second])), kind="stable")
-                gram = training.rows.gram(rows, resources)
-                signs = np.where(labels[rows] == first, 1.0, -1.0)
-                return rows, *self._train_pair(
-                    gram, signs, weights[rows], sample_weight[rows], seed
-                )
+    def _fit(self, X: Any, y: Any, weights: Floats, deadline: Deadline, path: Path) -> Trained:
+        """For the tuners, whose input is already checked."""
+        classes, labels = np.unique(y, return_inverse=True)
+        return self._fit_labels(X, classes, labels, weights, deadline, path)
 
-            resources = Resources(self._cache_bytes, workers, deadline)
-            if not training.rows.is_thread_safe:
-                resources = replace(resources, workers=Workers())
+    def _fit_labels(
+        self,
+        X: Any,
+        classes: Any,
+        labels: Indices,
+        sample_weight: Floats,
+        deadline: Deadline,
+        path: Path,
+    ) -> Trained:
+        labels, weights = self._weigh_classes(classes, labels, sample_weight)
+        self._check_totals(np.bincount(labels, weights))
+        training = self._training(X, weights)
+        members = [np.flatnonzero((labels == k) & (weights > 0)) for k in range(len(self.classes_))]
+        pairs = one_vs_one.pairs(len(members))
+        seed = check_random_state(self.random_state).randint(2**31) if self.probability else 0
+
+        def train(pair: int, resources: Resources) -> tuple[Indices, Machine, Sigmoid | None]:
+            first, second = pairs[pair]
+            rows = np.sort(np.concatenate((members[first], members[second])), kind="stable")
+            gram = path.gram(training.rows, rows, resources, lone=len(pairs) == 1)
+            signs = np.where(labels[rows] == first, 1.0, -1.0)
+            machine = self._train(gram, signs, weights[rows], path.solutions.get(pair))
+            path.solutions[pair] = machine.solution
+            if not self.probability:
+                return rows, machine, None
+
+            def refit(included: Floats, start: Solution) -> Machine:
+                return self._train(gram, signs, weights[rows] * included, start)
+
+            return rows, machine, calibrate(refit, machine, signs, sample_weight[rows], seed)
+
+        with Workers(self.n_jobs if training.rows.is_thread_safe else 1) as workers:
             sizes = [len(members[first]) + len(members[second]) for first, second in pairs]
+            resources = Resources(self._cache_bytes, workers, deadline)
             results = one_vs_one.map_pairs(train, sizes, resources)
-            fits = [(rows, machine) for rows, machine, _ in results]
-            # scikit-learn turns a lone machine round, so that positive means `classes_[1]`.
-            status = self._store(training, labels, fits, sign=-1 if len(pairs) == 1 else 1)
-            self.n_iter_ = np.array([machine.solution.n_iter for _, machine in fits])
-            sigmoids = [sigmoid for *_, sigmoid in results if sigmoid is not None]
-            self.probA_ = np.array([sigmoid.slope for sigmoid in sigmoids])
-            self.probB_ = np.array([sigmoid.offset for sigmoid in sigmoids])
+        fits = [(rows, machine) for rows, machine, _ in results]
+        # scikit-learn turns a lone machine round, so that positive means `classes_[1]`.
+        status = self._store(training, labels, fits, sign=-1 if len(pairs) == 1 else 1)
+        self.n_iter_ = np.array([machine.solution.n_iter for _, machine in fits])
+        sigmoids = [sigmoid for *_, sigmoid in results if sigmoid is not None]
+        self.probA_ = np.array([sigmoid.slope for sigmoid in sigmoids])
+        self.probB_ = np.array([sigmoid.offset for sigmoid in sigmoids])
         for sigmoid in sigmoids:
             status = sigmoid.status if status is Status.CONVERGED else status
-        validation.warn_unless_converged(self, status)
-        self._warn_of_no_margin([machine for _, machine in fits])
-        return self
+        return Trained(fits, status)
 
     def _weigh_classes(
         self, classes: Any, labels: Indices, sample_weight: Floats
@@ -132,18 +151,6 @@ class KernelClassifier(ClassifierMixin, KernelMachine, ABC):
             )
         self.classes_, self.class_weight_ = classes[present], by_class[present]
         return np.maximum(present.cumsum() - 1, 0)[labels], sample_weight * by_class[labels]
-
-    def _train_pair(
-        self, gram: Gram, signs: Floats, weights: Floats, sample_weight: Floats, seed: int
-    ) -> tuple[Machine, Sigmoid | None]:
-        machine = self._train(gram, signs, weights)
-        if not self.probability:
-            return machine, None
-
-        def refit(included: Floats, start: Solution) -> Machine:
-            return self._train(gram, signs, weights * included, start)
-
-        return machine, calibrate(refit, machine, signs, sample_weight, seed)
 
     def _warn_of_no_margin(self, machines: list[Machine]) -> None:
         for pair, machine in zip(one_vs_one.pairs(len(self.classes_)), machines, strict=True):
@@ -186,7 +193,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine, ABC):
 
         return self.classes_[self._map_scores(X, winners)]
 
-    @available_if(_has_probabilities)
+    @available_if(has_probabilities)
     def predict_proba(self, X: Any) -> Floats:
         """Each class's probability. Near the boundary the likeliest may differ from `predict`."""
         check_is_fitted(self)
@@ -201,7 +208,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine, ABC):
             lambda scores: class_probabilities(sign * scores, self.probA_, self.probB_, n_classes),
         )
 
-    @available_if(_has_probabilities)
+    @available_if(has_probabilities)
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`."""
         return np.log(self.predict_proba(X))

@@ -24,8 +24,9 @@ from softmargin._problems.machines import Machine
 from softmargin._runtime.arrays import Floats, Indices
 from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.threads import Workers
-from softmargin._solvers.qp import Options
+from softmargin._solvers.qp import Options, Solution
 from softmargin._solvers.status import Status
+from softmargin._tuning.path import Path
 
 _BATCH_VALUES = 1 << 22
 # Support vectors laid out for scoring. Kept outside the estimator so that it is never pickled.
@@ -40,6 +41,14 @@ class Training:
     kernel: kernels.Kernel | None
     rows: TrainingRows
     center: Floats | None = None  # taken from the rows, for the linear kernel
+
+
+@dataclass(frozen=True)
+class Trained:
+    """One machine a pair of classes, each with the rows that it was trained on."""
+
+    fits: list[tuple[Indices, Machine]]
+    status: Status
 
 
 class KernelMachine(BaseEstimator):
@@ -137,17 +146,24 @@ class KernelMachine(BaseEstimator):
         return Training(X, kernel, KernelRows(kernel, centered), center)
 
     def _fit_one(
-        self, X: Any, weights: Floats, deadline: Deadline, train: Callable[[Gram, Indices], Machine]
-    ) -> Machine:
+        self,
+        X: Any,
+        weights: Floats,
+        deadline: Deadline,
+        path: Path,
+        train: Callable[[Gram, Indices, Solution | None], Machine],
+    ) -> Trained:
         """Train and store a lone machine, on the rows that have weight."""
         rows = np.flatnonzero(weights)
         with Workers(self.n_jobs) as workers:
             training = self._training(X, weights)
             resources = Resources(self._cache_bytes, workers, deadline)
-            machine = train(training.rows.gram(rows, resources), rows)
-        self._store(training, np.zeros(len(weights), np.intp), [(rows, machine)])
+            gram = path.gram(training.rows, rows, resources, lone=True)
+            machine = train(gram, rows, path.solutions.get(0))
+        del gram  # its memory is wanted for the support vectors
+        path.solutions[0], fits = machine.solution, [(rows, machine)]
         self.n_iter_: Any = machine.solution.n_iter
-        return machine
+        return Trained(fits, self._store(training, np.zeros(len(weights), np.intp), fits))
 
     def _store(
         self,

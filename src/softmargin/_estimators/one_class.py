@@ -14,6 +14,8 @@ from softmargin._gram.operator import Gram
 from softmargin._problems.machines import Machine, train_one_class
 from softmargin._runtime.arrays import Floats, Indices
 from softmargin._runtime.deadline import Deadline
+from softmargin._solvers.qp import Solution
+from softmargin._tuning.path import Path
 
 
 class OneClassSVM(OutlierMixin, KernelMachine):
@@ -77,12 +79,12 @@ class OneClassSVM(OutlierMixin, KernelMachine):
             X = self._checked_rows(X, reset=True)
             weights = self._checked_weights(sample_weight, X)
 
-            def train(gram: Gram, rows: Indices) -> Machine:
+            def train(gram: Gram, rows: Indices, start: Solution | None) -> Machine:
                 return train_one_class(gram, weights[rows], float(self.nu), self._options)
 
-            machine = self._fit_one(X, weights, deadline, train)
+            trained = self._fit_one(X, weights, deadline, Path(), train)
             self.offset_ = -self.intercept_
-        validation.warn_unless_converged(self, machine.solution.status)
+        validation.warn_unless_converged(self, trained.status)
         return self
 
     def decision_function(self, X: Any) -> Floats:

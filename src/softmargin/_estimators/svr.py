@@ -9,16 +9,18 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from softmargin._estimators import validation
 from softmargin._estimators.all_or_nothing import all_or_nothing
-from softmargin._estimators.kernel_machine import KernelMachine
+from softmargin._estimators.kernel_machine import KernelMachine, Trained
 from softmargin._gram.operator import Gram
 from softmargin._problems.machines import Machine, train_nu_regressor, train_regressor
-from softmargin._runtime.arrays import Floats
+from softmargin._runtime.arrays import Floats, Indices
 from softmargin._runtime.deadline import Deadline
+from softmargin._solvers.qp import Solution
+from softmargin._tuning.path import Path
 
 
 class _KernelRegressor(RegressorMixin, KernelMachine, ABC):
     @abstractmethod
-    def _train(self, gram: Gram, y: Floats, weights: Floats) -> Machine: ...
+    def _train(self, gram: Gram, y: Floats, weights: Floats, start: Solution | None) -> Machine: ...
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on rows X and targets y. A weight of 2 counts a row twice; 0 leaves it out."""
@@ -27,13 +29,17 @@ class _KernelRegressor(RegressorMixin, KernelMachine, ABC):
         with all_or_nothing(self):
             X = self._checked_rows(X, reset=True)
             y = validation.checked_targets(self, X, y)
-            weights = self._checked_weights(sample_weight, X)
-            machine = self._fit_one(
-                X, weights, deadline, lambda gram, rows: self._train(gram, y[rows], weights[rows])
-            )
-            self.epsilon_ = machine.epsilon
-        validation.warn_unless_converged(self, machine.solution.status)
+            trained = self._fit(X, y, self._checked_weights(sample_weight, X), deadline, Path())
+        validation.warn_unless_converged(self, trained.status)
         return self
+
+    def _fit(self, X: Any, y: Floats, weights: Floats, deadline: Deadline, path: Path) -> Trained:
+        def train(gram: Gram, rows: Indices, start: Solution | None) -> Machine:
+            return self._train(gram, y[rows], weights[rows], start)
+
+        trained = self._fit_one(X, weights, deadline, path, train)
+        self.epsilon_ = trained.fits[0][1].epsilon
+        return trained
 
     def predict(self, X: Any) -> Floats:
         """The fitted function at each row."""
@@ -101,10 +107,10 @@ class SVR(_KernelRegressor):
         self.max_time = max_time
         self.n_jobs = n_jobs
 
-    def _train(self, gram: Gram, y: Floats, weights: Floats) -> Machine:
+    def _train(self, gram: Gram, y: Floats, weights: Floats, start: Solution | None) -> Machine:
         squared = self.loss == "squared_epsilon_insensitive"
         costs, epsilon = float(self.C) * weights, float(self.epsilon)
-        return train_regressor(gram, y, costs, epsilon, squared, self._options)
+        return train_regressor(gram, y, costs, epsilon, squared, self._options, start)
 
 
 class NuSVR(_KernelRegressor):
@@ -164,5 +170,7 @@ class NuSVR(_KernelRegressor):
         self.max_time = max_time
         self.n_jobs = n_jobs
 
-    def _train(self, gram: Gram, y: Floats, weights: Floats) -> Machine:
-        return train_nu_regressor(gram, y, float(self.C) * weights, float(self.nu), self._options)
+    def _train(self, gram: Gram, y: Floats, weights: Floats, start: Solution | None) -> Machine:
+        return train_nu_regressor(
+            gram, y, float(self.C) * weights, float(self.nu), self._options, start
+        )

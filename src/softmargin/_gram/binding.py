@@ -10,22 +10,22 @@ import scipy.sparse as sp
 from softmargin import kernels
 from softmargin._gram.compiled_tiler import STANDARD_KERNELS, CompiledTiler, Survey
 from softmargin._gram.evaluate import tiler_for
-from softmargin._gram.operator import Gram, LinearGram, Resources
-from softmargin._gram.tiler import CallingTiler, LazyTiler, MatrixTiler, Tiler
+from softmargin._gram.operator import WHOLE_MATRIX_ROWS, Gram, LinearGram, Resources
+from softmargin._gram.stored import MatrixTiler
+from softmargin._gram.tiler import CallingTiler, LazyTiler, Tiler
 from softmargin._runtime.arrays import Floats, Indices, Rows
 
-# Nanoseconds for the whole matrix in float64, below which float32 cannot repay its checks.
-_WORTH_FLOAT32 = 1e7
 _FLOAT32_RANGE = 1e12
 _MAX_PREPARED_VALUES = 1 << 22
 
 
 @dataclass(frozen=True)
 class KernelRows:
-    """A kernel object and the rows to train on."""
+    """A kernel object and the rows to train on, perhaps with their float32 matrix `stored`."""
 
     kernel: kernels.Kernel
     X: Rows
+    stored: Floats | None = None
 
     @property
     def is_thread_safe(self) -> bool:
@@ -43,9 +43,11 @@ class KernelRows:
         if type(kernel) is kernels.Linear:
             return LinearGram(tiler, X, diagonal, resources)
         rough = None
-        if len(rows) ** 2 * tiler.cost > _WORTH_FLOAT32 and _fits_float32(X, diagonal):
+        if len(rows) > WHOLE_MATRIX_ROWS and self.stored is not None:
+            rough = Gram(MatrixTiler(self.stored, np.float32), rows, diagonal, resources)
+        elif suits_float32(kernel, X):
             rough = Gram(CompiledTiler(kernel, survey, np.float32), X, diagonal, resources)
-        return Gram(tiler, X, diagonal, resources, rough)
+        return Gram(tiler, X, diagonal, resources, rough, survey.squared_lengths)
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,12 @@ def _sparing(tiler: Tiler, X: Rows) -> Tiler:
     return LazyTiler(tiler) if X.size > _MAX_PREPARED_VALUES and not sp.issparse(X) else tiler
 
 
-def _fits_float32(X: Any, diagonal: Floats) -> bool:
-    largest = max(X.max(), -X.min())
-    in_range = 1 / _FLOAT32_RANGE < np.abs(diagonal).max() < _FLOAT32_RANGE
-    return bool(in_range and 1 / _FLOAT32_RANGE < largest < _FLOAT32_RANGE)
+def suits_float32(kernel: Any, X: Rows) -> bool:
+    """Whether float32 is quicker, and the rows and their kernel values are well within its range."""
+    if type(kernel) not in STANDARD_KERNELS or type(kernel) is kernels.Linear:
+        return False
+    if X.shape[0] <= WHOLE_MATRIX_ROWS:
+        return False
+    with np.errstate(over="ignore", invalid="ignore"):
+        sizes = max(X.max(), -X.min()), np.abs(kernel.diagonal(X)).max()
+    return all(1 / _FLOAT32_RANGE < size < _FLOAT32_RANGE for size in sizes)

@@ -41,6 +41,7 @@ class Survey:
     per_row: float  # non-zero entries
     center: Floats | None = None
     cancellation: float = 0.0
+    squared_lengths: Floats | None = None  # from the center
 
     @classmethod
     def of(cls, kernel: Any, X: Rows) -> "Survey":
@@ -50,8 +51,8 @@ class Survey:
             return cls(X.shape[1], per_row)
         center = _offset(filled, mean, X.shape[0])
         with np.errstate(over="ignore", invalid="ignore"):
-            cancellation = kernel.gamma * _squared_distances(X, center).max()
-        return cls(X.shape[1], per_row, center, cancellation)
+            lengths = _squared_distances(X, center)
+            return cls(X.shape[1], per_row, center, kernel.gamma * lengths.max(), lengths)
 
 
 class CompiledTiler(Tiler):
@@ -133,8 +134,11 @@ class CompiledTiler(Tiler):
 
     def values(self, rows: Any, picked: Indices, panel: Any) -> Floats:
         out = np.empty((len(picked), len(panel.bias)), self.dtype)
-        loops.fill(rows, picked, panel, self.formula, out)
+        self.fill(rows, picked, panel, out)
         return out
+
+    def fill(self, rows: Any, picked: Indices, panel: Any, out: Floats) -> None:
+        loops.fill(rows, picked, panel, self.formula, out)
 
     def accumulate(
         self, rows: Any, picked: Indices, panel: Any, weights: Floats, out: Floats

@@ -236,14 +236,14 @@ def fill(rows: Any, picked: Indices, panel: Any, formula: Formula, out: Floats) 
 def accumulate(
     rows: Any, picked: Indices, panel: Any, formula: Formula, weights: Floats, out: Floats
 ) -> None:
-    """out[i, m] += Σⱼ k(rows[picked[i]], panel[j]) · weights[m, j]."""
-    tile = np.empty((min(TILE_ROWS, len(picked)), len(panel.bias)), weights.dtype)
+    """out[i, m] += Σⱼ k(rows[picked[i]], panel[j]) · weights[m, j], summed in float64."""
+    tile = np.empty((min(TILE_ROWS, len(picked)), len(panel.bias)), panel.bias.dtype)
     for start in range(0, len(picked), TILE_ROWS):
         some = picked[start : start + TILE_ROWS]
         fill(rows, some, panel, formula, tile[: len(some)])
         for i in range(len(some)):
             for m in range(len(weights)):
-                total = weights.dtype.type(0)
+                total = 0.0
                 for j in range(tile.shape[1]):
                     total += tile[i, j] * weights[m, j]
                 out[start + i, m] += total

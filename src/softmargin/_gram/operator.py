@@ -7,7 +7,7 @@ import numpy as np
 
 from softmargin._gram.cache import RowCache, add_rows, copy_block, store_columns
 from softmargin._gram.evaluate import run_tasks
-from softmargin._gram.tiler import PANEL_WIDTH, Tiler
+from softmargin._gram.tiler import PANEL_WIDTH, Tiler, padded
 from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.threads import Workers
@@ -15,7 +15,8 @@ from softmargin._runtime.threads import Workers
 # Below this cost a value, in nanoseconds, recomputing is as quick as storing and reading.
 _WORTH_CACHING = 3.0
 _PANELS_AT_ONCE = 8
-_WHOLE_MATRIX_ROWS = 400
+_MAX_KERNEL_RANK = 300
+WHOLE_MATRIX_ROWS = 400
 
 
 @dataclass(frozen=True)
@@ -41,17 +42,24 @@ class Gram:
         diagonal: Floats,
         resources: Resources,
         rough: "Gram | None" = None,
+        lengths: Floats | None = None,
     ) -> None:
         self.diagonal, self.resources, self.rough = diagonal, resources, rough
         self.cost = self.product_cost = tiler.cost
+        self.dtype = tiler.dtype
         self.rounding = float(np.finfo(tiler.dtype).eps)
         self._tiler, self._rows = tiler, tiler.prepare(X)
+        self._lengths = np.abs(diagonal) if lengths is None else lengths
         self._cache: RowCache | None = None
         self._whole: Floats | None = None
-        if len(diagonal) <= _WHOLE_MATRIX_ROWS:
+        if len(diagonal) <= WHOLE_MATRIX_ROWS:
             self._whole = self._compute_block(np.arange(len(diagonal)))
         elif rough is None:
             self.drop_rough()
+
+    @property
+    def is_cached(self) -> bool:
+        return self._cache is not None
 
     def drop_rough(self) -> None:
         self.rough = None
@@ -61,16 +69,15 @@ class Gram:
 
     def outliers(self, count: int) -> Indices:
         """The longest rows, whose kernel values carry the most rounding error."""
-        length = np.abs(self.diagonal) + np.abs(getattr(self._rows, "bias", 0.0))
-        return length.argpartition(-count)[-count:]
+        return self._lengths.argpartition(-count)[-count:]
 
     def block(self, rows: Indices) -> Floats:
-        """A new float64 array K[rows][:, rows]."""
+        """A new array K[rows][:, rows]."""
         if self._whole is not None:
             return self._whole.take(rows, axis=0).take(rows, axis=1)
         if self._cache is None or not self._cache.covers(rows):
             return self._compute_block(rows)
-        out = np.empty((len(rows), len(rows)))
+        out = np.empty((len(rows), len(rows)), self.dtype)
         slots = self._cache.slot_of[rows]
         copy_block(self._cache.rows, slots, self._cache.place_of[rows], out)
         if len(absent := np.flatnonzero(slots < 0)):
@@ -78,11 +85,11 @@ class Gram:
         return out
 
     def _compute_block(self, rows: Indices) -> Floats:
-        out = np.empty((len(rows), len(rows)))
+        out = np.empty((len(rows), len(rows)), self.dtype)
         panel = self._tiler.panel(self._rows, rows)
 
         def task(part: slice) -> None:
-            out[part] = self._tiler.values(self._rows, rows[part], panel)
+            self._tiler.fill(self._rows, rows[part], panel, out[part])
 
         parts = self._tiler.tasks(len(rows), len(rows))
         run_tasks(self._tiler, self.resources.workers, task, parts)
@@ -118,11 +125,9 @@ class Gram:
 
     def _accumulate(self, targets: Indices, sources: Indices, weights: Floats, out: Floats) -> None:
         tiler, rows = self._tiler, self._rows
+        sources, weights = padded(sources, weights[None, :])
         parts = [slice(i, i + PANEL_WIDTH) for i in range(0, len(sources), PANEL_WIDTH)]
-        panels = [
-            (tiler.panel(rows, sources[part]), weights[None, part].astype(tiler.dtype))
-            for part in parts
-        ]
+        panels = [(tiler.panel(rows, sources[part]), weights[:, part].copy()) for part in parts]
 
         def task(part: slice) -> None:
             for panel, panel_weights in panels:
@@ -159,10 +164,10 @@ class Gram:
 
         run_tasks(self._tiler, self.resources.workers, in_time, parts)
 
-    def factor(self, max_rank: int) -> Rows | None:
+    def factor(self) -> Rows | None:
         """Z with K = Z Zᵀ to rounding error, by pivoted Cholesky; None if K's rank is too high."""
         n_rows = len(self.diagonal)
-        max_rank = min(max_rank, int(max(self.resources.cache_bytes, 1e8) / 16 / n_rows))
+        max_rank = min(_MAX_KERNEL_RANK, int(max(self.resources.cache_bytes, 1e8) / 16 / n_rows))
         columns, everything = np.empty((max_rank, n_rows)), np.arange(n_rows)
         remainder, floor = self.diagonal.copy(), 1e-13 * np.abs(self.diagonal).max()
         for rank in range(max_rank):
@@ -197,5 +202,7 @@ class LinearGram(Gram):
             w = X.T @ np.bincount(sources, weights, X.shape[0])
         return X[targets] @ w if 4 * len(targets) < X.shape[0] else (X @ w)[targets]
 
-    def factor(self, max_rank: int) -> Rows | None:
-        return self.features if self.features.shape[1] <= max_rank else None
+    def factor(self) -> Rows | None:
+        n_rows, n_features = self.features.shape
+        is_cheap = n_features <= 1000 or (n_features <= 4000 and self.features.size <= 200 * n_rows)
+        return self.features if is_cheap else None

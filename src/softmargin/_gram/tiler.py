@@ -13,6 +13,14 @@ PANEL_WIDTH = 512
 _TASK_NANOSECONDS = 2e7
 
 
+def padded(picked: Indices, weights: Floats) -> tuple[Indices, Floats]:
+    """With repeats of weight 0 up to a whole number of vector lanes: a loop's remainder is slow."""
+    width = -(-len(picked) // 16) * 16 if len(picked) > 2 else len(picked)
+    wide = np.zeros((len(weights), width))
+    wide[:, : len(picked)] = weights
+    return picked[np.arange(width) % len(picked)], wide
+
+
 class Tiler(ABC):
     """Evaluates a kernel between prepared rows and a panel drawn from prepared rows."""
 
@@ -29,6 +37,9 @@ class Tiler(ABC):
     @abstractmethod
     def values(self, rows: Any, picked: Indices, panel: Any) -> Floats:
         """A new array of the picked rows against the panel."""
+
+    def fill(self, rows: Any, picked: Indices, panel: Any, out: Floats) -> None:
+        out[:] = self.values(rows, picked, panel)
 
     def accumulate(
         self, rows: Any, picked: Indices, panel: Any, weights: Floats, out: Floats
@@ -69,26 +80,7 @@ class CallingTiler(Tiler):
         return np.array(self._kernel(rows[picked], panel), order="C")
 
 
-class MatrixTiler(Tiler):
-    """Reads a precomputed matrix in place. Its "rows" are row numbers."""
-
-    cost = 2.0
-
-    def __init__(self, matrix: Floats) -> None:
-        self._matrix = matrix
-
-    def prepare(self, X: Indices) -> Indices:
-        return X
-
-    def panel(self, rows: Indices, picked: Indices) -> Indices:
-        return rows[picked]
-
-    def values(self, rows: Indices, picked: Indices, panel: Indices) -> Floats:
-        # The matrix is symmetric, and reading along the panel's rows is kinder to memory.
-        return np.array(self._matrix[np.ix_(panel, rows[picked])].T, np.float64, order="C")
-
-
-class ConstantTiler(MatrixTiler):
+class ConstantTiler(Tiler):
     cost = 0.5
 
     def __init__(self, value: float) -> None:
@@ -96,6 +88,9 @@ class ConstantTiler(MatrixTiler):
 
     def prepare(self, X: Rows) -> Indices:
         return np.arange(X.shape[0])
+
+    def panel(self, rows: Indices, picked: Indices) -> Indices:
+        return picked
 
     def values(self, rows: Indices, picked: Indices, panel: Indices) -> Floats:
         return np.full((len(picked), len(panel)), self._value, np.float64)

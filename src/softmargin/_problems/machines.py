@@ -133,10 +133,16 @@ def _read_tube(solution: Solution, y: Floats, center: float, epsilon: float) -> 
 
 
 def train_regressor(
-    gram: Gram, y: Floats, costs: Floats, epsilon: float, squared: bool, options: Options
+    gram: Gram,
+    y: Floats,
+    costs: Floats,
+    epsilon: float,
+    squared: bool,
+    options: Options,
+    start: Solution | None = None,
 ) -> Machine:
     y, center, options = _centered(y, options)
-    solution = solve(programs.regression(y, costs, epsilon, squared), gram, options)
+    solution = solve(programs.regression(y, costs, epsilon, squared), gram, options, start)
     if solution.status is Status.UNBOUNDED:
         raise ValueError(
             f"C=inf asks for every target to lie within epsilon={epsilon:g} of the fit, which this "
@@ -146,10 +152,10 @@ def train_regressor(
 
 
 def train_nu_regressor(
-    gram: Gram, y: Floats, costs: Floats, nu: float, options: Options
+    gram: Gram, y: Floats, costs: Floats, nu: float, options: Options, start: Solution | None = None
 ) -> Machine:
     y, center, options = _centered(y, options)
-    solution = solve(programs.nu_regression(y, costs, nu), gram, options)
+    solution = solve(programs.nu_regression(y, costs, nu), gram, options, start)
     return _read_tube(solution, y, center, max(0.0, _half_spread(solution, 1)))
 
 

@@ -1,7 +1,6 @@
 """The outer loop: choose a block, solve it, update the residuals, set settled variables aside."""
 
 import math
-import os
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -11,14 +10,13 @@ from softmargin._gram.shifted import ShiftedGram
 from softmargin._runtime.arrays import Floats, Indices
 from softmargin._solvers.qp.active_set import MAX_BASIS, ActiveSet
 from softmargin._solvers.qp.iterate import Iterate
-from softmargin._solvers.qp.selection import Violations, next_block, violations
-from softmargin._solvers.qp.smo import RUNAWAY, solve_block
+from softmargin._solvers.qp.selection import BlockChooser, Violations, violations
+from softmargin._solvers.qp.smo import MAX_BLOCK, RUNAWAY, solve_block
 
-_Q = int(os.environ.get("Q", 512))
-_INNER = float(os.environ.get("INNER", 0.1))
-_KEEP = float(os.environ.get("KEEP", 0.5))
-_RECHECK = float(os.environ.get("RECHECK", 10))
-_SHRINK = float(os.environ.get("SHRINK", 0.85))
+_SMALLEST_BLOCK, _LARGEST_PARTIAL_BLOCK = 512, 2048
+_ALWAYS_ONE_BLOCK = 1500
+# Solving a block closely is wasted while the variables outside it are far from right.
+_BLOCK_PROGRESS = 0.2
 _ROUND_OVERHEAD = 1e5  # nanoseconds, like all work
 
 
@@ -41,27 +39,24 @@ class Options:
 class Descent:
     """Rounds of block optimization on the variables that are active when it is made.
 
-    Effort is counted in estimated nanoseconds, not read from a clock, so that a fit repeats exactly.
+    Work is counted in estimated nanoseconds, not read from a clock, so that a fit repeats exactly.
     """
 
     def __init__(self, iterate: Iterate, hessian: ShiftedGram, options: Options) -> None:
         self._iterate, self._hessian, self._options = iterate, hessian, options
-        self._program = iterate.program
-        self._spare = iterate.n_stale_sets
-        self._block: Indices = np.arange(0)
-        self._age = np.zeros(len(iterate.beta), np.int64)
+        self._program, self._gram = iterate.program, hessian.gram
+        self._n_variables, self._spare = len(iterate.active), iterate.n_stale_sets
+        self._chooser = BlockChooser(iterate)
         self._scale = float(np.abs(self._program.targets).max())
-        self._rechecked = False
-        self._n_rounds = 0
-        self._noise = 0.0
+        self._n_rounds, self._noise, self._last_catch_up = 0, 0.0, 0.0
+        self._is_convex = True
         self.work = 0.0
         self.violation = math.inf
-        self.is_convex = True
 
     def by_smo(self, tol: float) -> Outcome:
         """Run until done, or until doubling the work has barely reduced the violation."""
         iterate = self._iterate
-        patience = iterate.n_steps + 10 * len(iterate.active) + 5000
+        patience = iterate.n_steps + 10 * self._n_variables + 5000
         checkpoint, earlier, best = 2 * self.work, self.violation, self.violation
         while not isinstance(found := self._survey(tol), Outcome):
             best = min(best, found.worst)
@@ -74,10 +69,10 @@ class Descent:
 
     def by_active_set(self, tol: float, max_work: float) -> Outcome:
         """Solve each block exactly, until done or `max_work` more has been spent."""
-        end, iterate = self.work + max_work, self._iterate
-        self._block = iterate.active
+        end = self.work + max_work
+        self._chooser.last = self._iterate.active
         while not isinstance(found := self._survey(tol), Outcome):
-            if self.work >= end or not self.is_convex:
+            if self.work >= end or not self._is_convex:
                 return Outcome.CRAWLING
             self._active_set_round(found, tol, end - self.work)
         return found
@@ -85,31 +80,32 @@ class Descent:
     def _survey(self, tol: float) -> Violations | Outcome:
         """The violations among the active variables, after shrinking; or the reason to stop."""
         iterate = self._iterate
-        self._hessian.gram.resources.deadline.check()
+        self._gram.resources.deadline.check()
         if self._n_rounds % 8 == 0 or self._program.may_be_unbounded:
             self._noise = iterate.noise(self._hessian)
         self._n_rounds += 1
         if self._has_run_away():
             return Outcome.RUNAWAY
-        goal = max(tol, self._noise)
-        found = self._violations()
-        nearly_there = found.worst <= _RECHECK * goal and not self._rechecked
-        if found.worst <= goal or nearly_there:
-            # Once on the way too, so as not to polish a set that was shrunk wrongly.
-            self._rechecked = True
-            if iterate.n_stale_sets > self._spare:
-                iterate.catch_up(self._hessian, self._spare)
-                found = self._violations()
-            if found.worst <= goal:
-                return Outcome.REACHED
+        goal, found = max(tol, self._noise), self._violations()
+        if iterate.n_stale_sets > self._spare and (found.worst <= goal or self._is_check_due()):
+            iterate.catch_up(self._hessian, self._spare)
+            found, self._last_catch_up = self._violations(), self.work
+        if found.worst <= goal:
+            return Outcome.REACHED
         if iterate.n_steps >= self._options.max_iter:
             return Outcome.OUT_OF_STEPS
         if self._options.shrinking and len(iterate.active) > 256:
             unsettled = found.unsettled
-            if np.count_nonzero(unsettled) < _SHRINK * len(unsettled):
+            if np.count_nonzero(unsettled) < 0.85 * len(unsettled):
                 iterate.set_aside(unsettled)
                 found = self._violations()
         return found
+
+    def _is_check_due(self) -> bool:
+        """A set that was shrunk wrongly must not be polished for long while a check is cheap."""
+        n_active = len(self._iterate.active)
+        cost = _ROUND_OVERHEAD + self._gram.product_cost * (self._n_variables - n_active) * n_active
+        return self.work - self._last_catch_up > 10 * cost + self._last_catch_up / 2
 
     def _has_run_away(self) -> bool:
         if self._program.may_be_unbounded and not np.abs(self._iterate.beta).max() < RUNAWAY:
@@ -117,73 +113,66 @@ class Descent:
         return not self._noise < math.inf or self._noise > 0.01 * self._scale > 0
 
     def _violations(self) -> Violations:
-        iterate = self._iterate
-        found = violations(self._program, iterate.active, iterate.beta, iterate.residual)
+        found = violations(self._iterate)
         self.violation = found.worst
         return found
 
-    def _choose(self, found: Violations, size: int, max_kept: int) -> Indices:
-        """The newest free variables of the last block stay, which damps oscillation."""
-        active, last = self._iterate.active, self._block
-        if len(active) <= 1.25 * size:
-            return active
-        values = self._iterate.beta[last]
-        kept = last[(values > self._program.lower[last]) & (values < self._program.upper[last])]
-        if len(kept) > max_kept:
-            kept = kept[self._age[kept].argpartition(max_kept)[:max_kept]]
-        block, ages = next_block(active, found, kept, size), self._age[kept] + 1
-        self._age[block] = 0
-        self._age[kept] = ages
-        return block
-
-    def _block_problem(self, found: Violations) -> tuple[Floats, Floats, Floats, Floats, Floats]:
-        block, iterate, program = self._block, self._iterate, self._program
-        # Residuals are measured from their level, which keeps small differences visible.
-        residual = iterate.residual[block] - found.levels[program.group_of[block]]
-        matrix = self._hessian.block(block)
-        return matrix, iterate.beta[block], residual, program.lower[block], program.upper[block]
-
-    def _block_tol(self, found: Violations, tol: float) -> float:
-        """Solving a block closely is wasted while the variables outside it are far from right."""
-        is_everything = len(self._block) == len(self._iterate.active)
-        # On a small problem one more digit costs less than the call does.
-        is_small = len(self._iterate.beta) <= 200
-        goal = 0.99 * max(tol / 10 if is_small else tol, self._noise)
-        return goal if is_everything else max(goal, _INNER * found.worst)
+    def _smo_block_size(self) -> int:
+        """Large enough for the free variables, which move together; all, if little more."""
+        n_active = len(self._iterate.active)
+        room = math.sqrt(self._gram.resources.cache_bytes / self._gram.dtype.itemsize)
+        if n_active <= min(_ALWAYS_ONE_BLOCK, room):
+            return n_active
+        wanted = min(2 * len(self._iterate.free(self._iterate.active)), room)
+        if n_active <= min(wanted, MAX_BLOCK):
+            return n_active
+        # Where values are dear, a block's unused entries cost more than the rounds that it saves.
+        largest = _SMALLEST_BLOCK if self._gram.cost > 10 else _LARGEST_PARTIAL_BLOCK
+        return int(max(_SMALLEST_BLOCK, min(wanted, largest)))
 
     def _smo_round(self, found: Violations, tol: float) -> None:
-        iterate = self._iterate
-        size = _Q
-        self._block = block = self._choose(found, size, int(size * _KEEP))
-        matrix, beta, residual, lower, upper = self._block_problem(found)
+        iterate, size = self._iterate, self._smo_block_size()
+        block = self._chooser.next(found, size, max_kept=size // 2)
+        matrix, beta, residual, lower, upper = self._block_problem(block, found)
+        # On a small problem, one more digit costs less than the call does.
+        block_tol = 0.99 * max(tol / 10 if len(iterate.beta) <= 200 else tol, self._noise)
+        if len(block) < len(iterate.active):
+            block_tol = max(block_tol, _BLOCK_PROGRESS * found.worst)
+        max_steps = int(min(6 * len(block) + 5000, self._options.max_iter - iterate.n_steps))
         edges = block.searchsorted(self._program.edges)
-        max_steps = int(min(20 * len(block) + 2000, self._options.max_iter - iterate.n_steps))
-        block_tol = self._block_tol(found, tol)
         n_steps = solve_block(matrix, beta, residual, lower, upper, edges, block_tol, max_steps)
-        self._commit(beta, n_steps, work=n_steps * (50 + len(block)))
+        self._commit(block, matrix, beta, n_steps, n_steps * (100 + matrix[0].nbytes / 8))
 
     def _active_set_round(self, found: Violations, tol: float, max_work: float) -> None:
-        iterate, program, last = self._iterate, self._program, self._block
-        values = iterate.beta[last]
-        n_free = np.count_nonzero((values > program.lower[last]) & (values < program.upper[last]))
-        n_kept = min(int(n_free), MAX_BASIS)
-        self._block = block = self._choose(found, n_kept + 512, n_kept)
-        matrix, beta, residual, lower, upper = self._block_problem(found)
-        solver = ActiveSet(matrix, beta, residual, lower, upper, program.group_of[block])
-        solver.solve(
-            0.5 * max(tol, self._noise),
-            self._options.max_iter - iterate.n_steps,
-            max_work,
-            self._hessian.gram.resources.deadline,
-        )
-        self.is_convex = solver.is_convex
-        self._commit(beta, solver.n_steps, solver.work)
+        iterate = self._iterate
+        n_kept = min(len(iterate.free(self._chooser.last)), MAX_BASIS)
+        block = self._chooser.next(found, n_kept + _SMALLEST_BLOCK, n_kept)
+        matrix, beta, residual, lower, upper = self._block_problem(block, found)
+        solver = ActiveSet(matrix, beta, residual, lower, upper, self._program.group_of[block])
+        max_steps = self._options.max_iter - iterate.n_steps
+        solver.solve(max(tol, self._noise) / 2, max_steps, max_work, self._gram.resources.deadline)
+        self._is_convex = solver.is_convex
+        self._commit(block, matrix, beta, solver.n_steps, solver.work)
 
-    def _commit(self, values: Floats, n_steps: int, work: float) -> None:
-        iterate, block, gram = self._iterate, self._block, self._hessian.gram
+    def _block_problem(
+        self, block: Indices, found: Violations
+    ) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+        iterate, program, matrix = self._iterate, self._program, self._hessian.block(block)
+        # Residuals are measured from their level, which keeps small differences visible.
+        residual = iterate.residual[block] - found.levels[program.group_of[block]]
+        limits = program.lower[block], program.upper[block]
+        return matrix, iterate.beta[block], residual.astype(matrix.dtype), *limits
+
+    def _commit(
+        self, block: Indices, matrix: Floats, values: Floats, n_steps: int, work: float
+    ) -> None:
+        iterate, gram = self._iterate, self._gram
         moved = values != iterate.beta[block]
         with np.errstate(over="ignore", invalid="ignore"):
-            iterate.move(self._hessian, block[moved], values[moved])
+            if len(block) == len(iterate.active):
+                iterate.move_all_active(matrix, values)
+            else:
+                iterate.move(self._hessian, block[moved], values[moved])
         iterate.n_steps += max(n_steps, 1)
         products = gram.product_cost * len(iterate.active) * np.count_nonzero(moved)
         self.work += _ROUND_OVERHEAD + work + gram.cost * len(block) ** 2 + products

@@ -6,7 +6,8 @@ import numpy as np
 
 from softmargin._runtime.arrays import Floats, Indices, Mask
 from softmargin._runtime.jit import compiled_in_order
-from softmargin._solvers.qp.program import QuadraticProgram, scattered
+from softmargin._solvers.qp.iterate import Iterate
+from softmargin._solvers.qp.program import scattered
 
 
 class Violations(NamedTuple):
@@ -50,28 +51,45 @@ def _scan(
     return rising, falling, worst, worst_high, worst_low, levels
 
 
-def violations(
-    program: QuadraticProgram, active: Indices, beta: Floats, residual: Floats
-) -> Violations:
+def violations(iterate: Iterate) -> Violations:
+    program, active = iterate.program, iterate.active
     edges = active.searchsorted(program.edges)
     rising, falling, worst, high, low, levels = _scan(
-        active, edges, beta, residual, program.lower, program.upper
+        active, edges, iterate.beta, iterate.residual, program.lower, program.upper
     )
     return Violations(rising, falling, worst, np.array([high, low]), levels)
 
 
-def next_block(active: Indices, found: Violations, kept: Indices, size: int) -> Indices:
-    """The `kept` variables, filled up to about `size` with the worst violators of each direction."""
-    chosen = np.zeros(len(active), bool)
-    chosen[active.searchsorted(kept)] = True
-    n_new = max(1, (size - len(kept)) // 2)
-    for violation in (found.rising, found.falling):
-        candidates = np.flatnonzero((violation > -np.inf) & ~chosen)
-        if len(candidates) > n_new:
-            scores = violation[candidates]
-            if len(kept) == 0:  # a cold start is all ties, and neighboring rows tend to be alike
-                scores += 1e-9 * found.worst * scattered(len(scores))
-            candidates = candidates[scores.argpartition(-n_new)[-n_new:]]
-        chosen[candidates] = True
-    chosen[found.worst_pair] = True
-    return active[chosen]
+class BlockChooser:
+    """Keeps the last block's newest free variables, which damps oscillation, and fills up with
+    the worst violators of each direction."""
+
+    def __init__(self, iterate: Iterate) -> None:
+        self._iterate = iterate
+        self._age = np.zeros(len(iterate.beta), np.int64)
+        self.last: Indices = np.arange(0)
+
+    def next(self, found: Violations, size: int, max_kept: int) -> Indices:
+        active = self._iterate.active
+        if len(active) <= size:
+            self.last = active
+            return active
+        kept = self._iterate.free(self.last)
+        if len(kept) > max_kept:
+            kept = kept[self._age[kept].argpartition(max_kept)[:max_kept]]
+        chosen = np.zeros(len(active), bool)
+        chosen[active.searchsorted(kept)] = True
+        n_new = max(1, (size - len(kept)) // 2)
+        for violation in (found.rising, found.falling):
+            candidates = np.flatnonzero((violation > -np.inf) & ~chosen)
+            if len(candidates) > n_new:
+                scores = violation[candidates]
+                if len(self.last) == 0:  # a cold start is all ties, and neighbors tend to be alike
+                    scores += 1e-9 * found.worst * scattered(len(scores))
+                candidates = candidates[scores.argpartition(-n_new)[-n_new:]]
+            chosen[candidates] = True
+        chosen[found.worst_pair] = True
+        self.last, ages = active[chosen], self._age[kept] + 1
+        self._age[self.last] = 0
+        self._age[kept] = ages
+        return self.last

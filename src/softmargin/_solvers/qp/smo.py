@@ -1,35 +1,50 @@
 """Sequential minimal optimization inside one block.
 
 Pairs are chosen as in Fan, Chen and Lin, "Working Set Selection Using Second Order Information
-for Training Support Vector Machines".
+for Training Support Vector Machines". Residuals are kept at the matrix's precision, since they
+only steer the block; coefficients are always float64.
 """
 
+from typing import Any
+
 import numpy as np
+from numba import types
+from numba.extending import overload
 
 from softmargin._runtime.arrays import Floats, Indices
 from softmargin._runtime.jit import compiled_in_order
 
 MAX_BLOCK = 4096
-_INDEX_BITS = MAX_BLOCK - 1
-_MAGNITUDE_BITS = 2**63 - 1
-_LOWEST_KEY = -(2**63)
 RUNAWAY = 1e90
+_INDEX_BITS = MAX_BLOCK - 1
 
 
-@compiled_in_order
-def _key(value: float, index: int) -> int:
-    """An integer ordered like `value`, ending in `index`: a maximum of these vectorises."""
-    bits = np.float64(value).view(np.int64)
-    ordered = bits ^ _MAGNITUDE_BITS if bits < 0 else bits
-    return (ordered & ~_INDEX_BITS) | index  # type: ignore[return-value]
+def _key(value: Any, index: int) -> Any:
+    """An integer ordered like `value` that ends in `index`: a maximum of these vectorises."""
+    raise TypeError("Only compiled code can call this.")
+
+
+@overload(_key)
+def _compile_key(value: Any, index: Any) -> Any:
+    real: Any = np.float32 if value == types.float32 else np.float64
+    whole: Any = np.int32 if value == types.float32 else np.int64
+    magnitude_bits = np.iinfo(whole).max
+
+    def key(value: Any, index: Any) -> Any:
+        bits = real(value).view(whole)
+        # numba widens integers at every operation; the casts keep the vector lanes narrow.
+        flip = whole(magnitude_bits) if bits < 0 else whole(0)
+        return whole(whole(whole(bits ^ flip) & ~_INDEX_BITS) | whole(index))
+
+    return key
 
 
 @compiled_in_order
 def _update_and_find_extremes(
-    residual: Floats, step: float, up: Floats, down: Floats, no_rise: Floats, no_fall: Floats
+    residual: Floats, step: Any, up: Floats, down: Floats, no_rise: Floats, no_fall: Floats
 ) -> tuple[int, int]:
     """Apply a step; return the highest residual that can rise and the lowest that can fall."""
-    highest = lowest = _LOWEST_KEY
+    highest = lowest = _key(residual.dtype.type(-np.inf), 0)
     for k in range(len(residual)):
         value = residual[k] - step * (up[k] - down[k])
         residual[k] = value
@@ -40,16 +55,15 @@ def _update_and_find_extremes(
 
 @compiled_in_order
 def _best_partner(
-    i: int, row: Floats, residual: Floats, diagonal: Floats, no_fall: Floats, flattest: float
+    i: int, row: Floats, residual: Floats, diagonal: Floats, no_fall: Floats, flattest: Any
 ) -> int:
     """The variable whose fall, paired with the rise of i, lowers the objective most."""
-    best, top, own = 0, residual[i], diagonal[i]
+    best, top, own = _key(residual.dtype.type(-np.inf), 0), residual[i], diagonal[i]
     for k in range(len(residual)):
         slope = top - residual[k] - no_fall[k]
-        curvature = own + diagonal[k] - 2.0 * row[k]
+        curvature = own + diagonal[k] - (row[k] + row[k])
         curvature = curvature if curvature > flattest else flattest
-        gain = slope * abs(slope) / curvature
-        best = max(best, (np.float64(gain).view(np.int64) & ~_INDEX_BITS) | k)
+        best = max(best, _key(slope * abs(slope) / curvature, k))
     return best & _INDEX_BITS
 
 
@@ -65,12 +79,12 @@ def solve_block(
     max_steps: int,
 ) -> int:
     """Improve `beta` in place until no pair in a group violates by over `tol`; return the steps."""
-    n = len(beta)
-    diagonal, no_rise, no_fall = np.empty(n), np.empty(n), np.empty(n)
+    real = matrix.dtype.type
+    diagonal, no_rise, no_fall = residual.copy(), residual.copy(), residual.copy()
     flattest = 1e-100
-    for k in range(n):
+    for k in range(len(beta)):
         diagonal[k] = matrix[k, k]
-        flattest = max(flattest, 1e-15 * abs(diagonal[k]))
+        flattest = max(flattest, 4 * np.finfo(real).eps * abs(diagonal[k]))
         no_rise[k] = 0.0 if beta[k] < upper[k] else np.inf
         no_fall[k] = 0.0 if beta[k] > lower[k] else np.inf
 
@@ -83,7 +97,7 @@ def solve_block(
             if a == b:
                 continue
             high, low = _update_and_find_extremes(
-                residual[a:b], step, up[a:b], down[a:b], no_rise[a:b], no_fall[a:b]
+                residual[a:b], real(step), up[a:b], down[a:b], no_rise[a:b], no_fall[a:b]
             )
             gap = residual[a + high] - no_rise[a + high] - residual[a + low] - no_fall[a + low]
             if gap > violation:
@@ -93,7 +107,12 @@ def solve_block(
 
         part = slice(first, end)
         j = first + _best_partner(
-            i - first, matrix[i, first:end], residual[part], diagonal[part], no_fall[part], flattest
+            i - first,
+            matrix[i, part],
+            residual[part],
+            diagonal[part],
+            no_fall[part],
+            real(flattest),
         )
         curvature = max(diagonal[i] + diagonal[j] - 2.0 * matrix[i, j], flattest)
         room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]

@@ -10,6 +10,7 @@ from softmargin._solvers.qp.interior_point import interior_point
 from softmargin._solvers.qp.iterate import Iterate
 from softmargin._solvers.qp.program import QuadraticProgram, Solution, scattered
 from softmargin._solvers.qp.selection import violations
+from softmargin._solvers.qp.stages import begin
 from softmargin._solvers.status import Status
 
 __all__ = ["Options", "solve"]
@@ -20,7 +21,6 @@ _ROUGH_SHARE = 0.8
 _SAFETY = 4.0
 _AUDIT_SIZE = 48
 _TALL = 2000  # variables
-_MAX_LINEAR_RANK, _MAX_KERNEL_RANK = 1000, 300
 
 
 def solve(
@@ -55,14 +55,14 @@ def _in_float32(
     iterate: Iterate, rough: ShiftedGram, exact: ShiftedGram, options: Options
 ) -> Status | None:
     """None leaves the rest of the work to float64."""
-    iterate.catch_up(rough)
+    begin(iterate, rough, options)
     descent = Descent(iterate, rough, options)
     outcome = descent.by_smo(_ROUGH_SHARE * options.tol)
     if outcome is Outcome.OUT_OF_STEPS:
         iterate.catch_up(rough)
         return Status.MAX_ITER
     if outcome is Outcome.REACHED:
-        error = _SAFETY * _audit(iterate, rough, exact)
+        error = _SAFETY * _audit(iterate, exact)
         if descent.violation + 2 * error <= options.tol:
             return Status.CONVERGED
         if _polish(iterate, rough, exact, options, error):
@@ -72,12 +72,12 @@ def _in_float32(
     return None
 
 
-def _audit(iterate: Iterate, rough: ShiftedGram, exact: ShiftedGram) -> float:
+def _audit(iterate: Iterate, exact: ShiftedGram) -> float:
     """The largest error in a sample of residuals: some spread evenly, some likely to be worst."""
     n = len(iterate.beta)
     spread = (scattered(_AUDIT_SIZE) * n).astype(np.int64)
     heaviest = np.abs(iterate.beta).argpartition(-8)[-8:]
-    longest = rough.gram.outliers(8)
+    longest = exact.gram.outliers(8)
     if (rows := iterate.program.rows) is not None:
         longest = np.flatnonzero(np.isin(rows, longest))
     sample = np.unique(np.concatenate((spread, heaviest, longest)))
@@ -88,11 +88,11 @@ def _polish(
     iterate: Iterate, rough: ShiftedGram, exact: ShiftedGram, options: Options, error: float
 ) -> bool:
     """Finish in float64 on the variables that are close enough to their level for `error` to matter."""
-    program, is_exact = iterate.program, np.zeros(len(iterate.beta), bool)
+    is_exact = np.zeros(len(iterate.beta), bool)
     # The objective and the slacks rest on the support's residuals, and should be good to tol too.
     wanted = iterate.beta != 0 if error > _SAFETY * options.tol else is_exact
     while True:
-        found = violations(program, iterate.active, iterate.beta, iterate.residual)
+        found = violations(iterate)
         doubtful = np.maximum(found.rising, found.falling) > -2 * error
         new = np.flatnonzero((doubtful | wanted) & ~is_exact)
         if len(new) == 0:
@@ -106,17 +106,17 @@ def _polish(
 
 
 def _in_float64(iterate: Iterate, exact: ShiftedGram, options: Options, is_warm: bool) -> Status:
-    gram, program = exact.gram, iterate.program
+    gram = exact.gram
     if isinstance(gram, LinearGram) and not is_warm and _is_tall(gram, options):
-        _jump_near_optimum(iterate, gram, _MAX_LINEAR_RANK)
-    iterate.catch_up(exact)
+        _jump_near_optimum(iterate, gram)
+    begin(iterate, exact, options)
     for _ in range(4):
         status = _descend(iterate, exact, options, whole=True)
         if status is not Status.CONVERGED or iterate.noise(exact) < options.tol / 1000:
             return status
         # Rounding gathers as residuals are updated, so near its limit the answer is checked anew.
         iterate.residual = iterate.fresh_residual(exact, iterate.active)
-        if violations(program, iterate.active, iterate.beta, iterate.residual).worst <= options.tol:
+        if violations(iterate).worst <= options.tol:
             return status
     return Status.STALLED
 
@@ -126,8 +126,8 @@ def _is_tall(gram: LinearGram, options: Options) -> bool:
     return n_rows > max(_TALL, 10 * n_features) and options.max_iter >= n_rows
 
 
-def _jump_near_optimum(iterate: Iterate, gram: Gram, max_rank: int) -> bool:
-    factor = gram.factor(max_rank)
+def _jump_near_optimum(iterate: Iterate, gram: Gram) -> bool:
+    factor = gram.factor()
     if factor is None:
         return False
     beta = interior_point(iterate.program, factor, gram.resources.deadline)
@@ -144,8 +144,7 @@ def _descend(iterate: Iterate, exact: ShiftedGram, options: Options, whole: bool
     while (outcome := descent.by_smo(options.tol)) is Outcome.CRAWLING:
         if may_jump:
             may_jump = False
-            max_rank = _MAX_LINEAR_RANK if isinstance(exact.gram, LinearGram) else _MAX_KERNEL_RANK
-            if _jump_near_optimum(iterate, exact.gram, max_rank):
+            if _jump_near_optimum(iterate, exact.gram):
                 iterate.catch_up(exact)
         outcome = descent.by_active_set(options.tol, max_work=max(2 * descent.work, 1e9))
         if outcome is not Outcome.CRAWLING:

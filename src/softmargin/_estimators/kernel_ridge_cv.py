@@ -1,0 +1,131 @@
+"""Kernel ridge regression that chooses its own alpha and gamma."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.utils._param_validation import StrOptions
+
+from softmargin._estimators import validation
+from softmargin._estimators.kernel_input import resolved_kernel
+from softmargin._estimators.kernel_ridge import KernelRidge
+from softmargin._estimators.search import Candidate, Sample, Search, grid_values
+from softmargin._gram.evaluate import kernel_matrix
+from softmargin._runtime.arrays import Floats, Indices, Rows
+from softmargin._runtime.deadline import Deadline
+from softmargin._runtime.memory import require_memory
+from softmargin._runtime.threads import Workers
+from softmargin._tuning.ridge_path import RidgePath
+
+_PASSED_ON = ("kernel", "degree", "coef0", "fit_intercept")
+
+
+class _Predicted(RegressorMixin, BaseEstimator):
+    """Hands a scorer predictions that are already made."""
+
+    def __init__(self, values: Floats) -> None:
+        self.values = values
+
+    def predict(self, X: Rows) -> Floats:
+        return self.values
+
+
+class KernelRidgeCV(MultiOutputMixin, RegressorMixin, Search):
+    """`KernelRidge` at the best point of a grid. The rest is as in `SVCCV` and `KernelRidge`.
+
+    One eigendecomposition serves every alpha, so a fine grid of them costs little more than one.
+
+    Parameters
+    ----------
+    alphas : list of float, optional
+        The default is 1e-6 to 100 in steps of √10.
+    criterion : {"loo", "cv"}, default="loo"
+        Exact leave-one-out, or the splits of `cv`.
+    scoring : str or callable, optional
+        Any scorer that needs only predictions; the default is R².
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **Search._parameter_constraints,
+        "alphas": ["array-like", None],
+        "criterion": [StrOptions({"loo", "cv"})],
+        "fit_intercept": ["boolean"],
+    }
+
+    def __init__(
+        self,
+        *,
+        alphas: Any = None,
+        gammas: Any = None,
+        cv: Any = 5,
+        scoring: Any = None,
+        criterion: str = "loo",
+        search: str = "grid",
+        kernel: Any = "rbf",
+        degree: int = 3,
+        coef0: float = 1.0,
+        fit_intercept: bool = True,
+        random_state: Any = None,
+        max_time: float | None = None,
+    ) -> None:
+        self.alphas = alphas
+        self.gammas = gammas
+        self.cv = cv
+        self.scoring = scoring
+        self.criterion = criterion
+        self.search = search
+        self.kernel = kernel
+        self.degree = degree
+        self.coef0 = coef0
+        self.fit_intercept = fit_intercept
+        self.random_state = random_state
+        self.max_time = max_time
+
+    def _checked_target(self, X: Rows, y: Any) -> Floats:
+        y = validation.checked_targets(self, X, y, several=True)
+        if len(y) < 2:
+            raise ValueError("Choosing alpha needs two rows or more, not 1 sample.")
+        return y
+
+    def _grid(self, sample: Sample) -> dict[str, list[float]]:
+        return {
+            "alpha": grid_values("alphas", self.alphas, list(np.logspace(-6, 2, 17)), 1.0)[::-1]
+        }
+
+    def _estimator(self, **settings: Any) -> KernelRidge:
+        return KernelRidge(**{name: getattr(self, name) for name in _PASSED_ON}, **settings)
+
+    def _scores(self, candidates: list[Candidate], sample: Sample, deadline: Deadline) -> Floats:
+        n_rows = len(sample.y)
+        require_memory(24 * n_rows**2, f"Tuning on {n_rows:,} rows", "Tune on a sample of them.")
+        splits = sample.splits or [(np.arange(n_rows), np.arange(n_rows))]
+        scores = np.full((len(candidates), len(splits)), np.nan)
+        for gamma in dict.fromkeys(candidate.get("gamma") for candidate in candidates):
+            places = [i for i, each in enumerate(candidates) if each.get("gamma") == gamma]
+            for k, (train, test) in enumerate(splits):
+                if len(train) and len(test) and not deadline.passed:
+                    on_path = [candidates[i] for i in places]
+                    scores[places, k] = self._path_scores(on_path, sample, train, test)
+        return scores
+
+    def _path_scores(
+        self, candidates: list[Candidate], sample: Sample, train: Indices, test: Indices
+    ) -> list[float]:
+        X, y = sample.X[train], sample.y.reshape(len(sample.y), -1)
+        kernel = resolved_kernel(self._estimator(**candidates[0]), X)
+        assert kernel is not None
+        with Workers(None) as workers:
+            matrix = kernel_matrix(kernel, X, X, workers)
+            against = kernel_matrix(kernel, sample.X[test], X, workers) if sample.splits else None
+        if not np.isfinite(matrix.diagonal()).all():
+            raise ValueError("The kernel overflows float64 on these rows. Scale the features.")
+        path = RidgePath(matrix, y[train], sample.weights[train], bool(self.fit_intercept))
+        scores, X_test = [], sample.X[test]
+        for candidate in candidates:
+            if against is None:
+                predicted = y - path.left_out_residuals(candidate["alpha"])
+            else:
+                predicted = path.predictions(candidate["alpha"], against)
+            model = _Predicted(predicted.reshape(sample.y[test].shape))
+            scores.append(self._score(model, X_test, sample.y[test], sample.weights[test]))
+        return scores
