@@ -88,6 +88,12 @@ def test_p3_the_intercept_joins_the_norm_and_its_scaling_is_charged():
     assert row.raw == pytest.approx(expected.raw)
 
 
+def test_p3_an_intercept_set_by_hand_is_seen():
+    model = sm.LinearSVC(fit_intercept=False).fit(X, Y)
+    model.intercept_ = np.array([0.2])
+    assert "intercept_scaling" in sm.margin_bounds(model, X, Y)["2.2b"].terms
+
+
 def test_p3_an_offset_is_not_free():
     near, far = (table(svm.SVC(kernel="linear"), X + shift) for shift in (0, 100))
     assert near["2.2b"].status == "guarantee"
@@ -147,6 +153,17 @@ def test_p5_a_grid_is_charged_but_for_what_only_steers():
     for name, size in ("V.2", 2 * 5), ("PAC-Bayes", 2 * 5), ("support count", 6 * 5):
         assert found[name].terms["delta"] == pytest.approx(alone[name].terms["delta"] / size)
     assert found["PAC-Bayes"].raw > alone["PAC-Bayes"].raw
+
+
+def test_p5_our_own_searches_are_charged_unless_their_grid_came_from_the_rows():
+    search, rows = sm.SVCCV(Cs=[1, 2, 4], gammas=[0.1, 0.3], cv=2), (X[:600], Y[:600])
+    found, alone = table(search, *rows), table(search.best_estimator_, *rows)
+    for name, size in ("PAC-Bayes", 2), ("support count", 6):
+        assert found[name].status == "guarantee"
+        assert found[name].terms["delta"] == pytest.approx(alone[name].terms["delta"] / size)
+    assert "default gammas" in table(sm.SVCCV(Cs=[1], cv=2), *rows)["PAC-Bayes"].reason
+    regression = table(sm.SVRCV(gammas=[1], cv=2), X[:200], TARGETS[:200], tolerance=1)
+    assert regression["support count"].status == "diagnostic"
 
 
 def test_p5_what_cannot_be_counted_gives_diagnostics():

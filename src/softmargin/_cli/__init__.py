@@ -10,6 +10,8 @@ import typer
 from softmargin import __version__
 from softmargin._cli.certify import certify
 from softmargin._cli.fit import fit
+from softmargin._cli.margins import margins
+from softmargin._cli.plan import plan
 from softmargin._cli.predict import predict
 
 app = typer.Typer(
@@ -19,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (fit, predict, certify):
+for command in (fit, predict, certify, margins, plan):
     app.command()(command)
 
 

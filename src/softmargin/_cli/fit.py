@@ -13,6 +13,7 @@ from softmargin._cli.running import OnProgress, plain_endings, with_progress
 from softmargin._runtime.deadline import Deadline
 
 ModelName = Literal["svc", "nu-svc", "svr", "nu-svr", "linear", "ridge", "gp", "lpboost", "mlp"]
+Method = Literal["holdout", "margin", "support"]
 
 
 def fit(
@@ -32,6 +33,16 @@ def fit(
         list[str] | None,
         typer.Option(
             "--set", metavar="NAME=VALUE", help="Fix a setting, such as C=10. Repeatable."
+        ),
+    ] = None,
+    method: Annotated[
+        Method,
+        typer.Option("--certificate", help="margin and support hold out no rows, but are looser."),
+    ] = "holdout",
+    unlabeled: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Fresh rows without labels, to certify a fit on all of DATA."
         ),
     ] = None,
     confidence: Confidence = 0.95,
@@ -56,19 +67,20 @@ def fit(
         options = Options(
             model=model,
             settings=parse_settings(assignments or []),
+            method=method,
             confidence=confidence,
             tolerance=tolerance,
             miss_rate=miss_rate,
             seed=seed,
         )
-        return fit_dataset(read_training(data, target), options, deadline, on_progress)
+        return fit_dataset(read_training(data, target), options, deadline, on_progress, unlabeled)
 
     with plain_endings():
         check_claim(confidence, tolerance, miss_rate)
         if max_time is not None and not max_time > 0:
             raise ValueError(f"--max-time must be more than 0 seconds, not {max_time:g}.")
         if output is not None:
-            check_output(output, data)
+            check_output(output, data, unlabeled or data)
         fitted, account = with_progress(work)
         if output is not None:
             from softmargin._formats.model_file import save_with_notes
@@ -86,7 +98,13 @@ def _facts(certificate: Any, account: dict[str, Any]) -> Iterator[tuple[str, str
     if "classes" in account:
         kind = f"{len(account['classes'])} classes: {listed(account['classes'])}"
     yield "Target", f"{shown(account['target'])}, as {kind}"
-    yield "Model", f"{certificate.predictor}, tested on the other {certificate.n_units:,}"
+    rests_on = {
+        "holdout": "tested on the other {:,}",
+        "disagreement": "compared with a model that was tested on {:,}",
+        "margin": "bounded by the margins of {:,}",
+        "support": "bounded by its support vectors among those {:,}",
+    }[certificate.method]
+    yield "Model", f"{certificate.predictor}, {rests_on.format(certificate.n_units)}"
     if settings := account["settings"]:
         yield "Settings", ", ".join(f"{name}={_short(value)}" for name, value in settings.items())
     columns = account["columns"]

@@ -1,12 +1,11 @@
 """`softmargin plan`."""
 
-import json
 from typing import Annotated, Any
 
 import typer
 
 from softmargin._cli.options import AsJson, Confidence, check_claim
-from softmargin._cli.printing import say
+from softmargin._cli.printing import say, say_json
 from softmargin._cli.running import plain_endings
 
 
@@ -41,7 +40,7 @@ def plan(
 
         account = planning.plan(max_error, confidence, observed_error, margin)
         if as_json:
-            print(json.dumps(account, indent=2))
+            say_json(account)
         else:
             _say_plan(account)
 

@@ -47,16 +47,16 @@ def say_result(
     """The claim with the facts behind it, or the whole account as JSON."""
     tell_notes(account["notes"])
     if as_json:
-        print(
-            json.dumps(
-                _finite(account | {"certificate": certificate.to_dict()}), indent=2, default=str
-            )
-        )
+        say_json(account | {"certificate": certificate.to_dict()})
         return
     say(str(certificate))
     say()
     for name, text in [*facts, *(("Assumes", text) for text in certificate.assumptions)]:
         say(f"{name:<12}{text}")
+
+
+def say_json(account: dict[str, Any]) -> None:
+    print(json.dumps(_finite(account), indent=2, default=str))
 
 
 def _finite(value: Any) -> Any:

@@ -84,6 +84,15 @@ def certified_fit(fit: Any, sizes: Sizes) -> bool:
         isinstance(fit.certificate, Certificate)
         and hasattr(fit.model, "predict")
         and (fit.kernel_columns is None or fit.kernel_columns.dtype == bool)
+        and (fit._history is None or _is_history(fit._history))
+    )
+
+
+def _is_history(record: dict[str, Any]) -> bool:
+    counts = record["n_classes"], record["n_settings"]
+    return all(isinstance(count, int) and count >= 1 for count in counts) and (
+        "pilot" not in record
+        or (record["pilot"].dtype == bool and record["pilot"].ndim == 1 and record["mark"] >= 0)
     )
 
 

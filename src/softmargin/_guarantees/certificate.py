@@ -35,13 +35,15 @@ class Certificate:
     tolerance : float or None
         None for a classifier. Infinite, with `upper_bound` 1, if none could be certified.
     method : str
-        "holdout" from `fit_certified`, "fresh" from `certify`.
+        "holdout", "margin", "support" or "disagreement" from `fit_certified`; "fresh" from
+        `certify`.
     predictor : str
         The model that the claim covers.
     unit : str
         What was drawn independently: "row".
     n_units : int
-        How many held-out units the claim rests on.
+        How many units the claim rests on: held-out ones, or for "margin" and "support" the
+        training units outside the pilot share.
     limits : dict
         Limits for single classes. The present methods give none.
     assumptions : tuple of str
@@ -92,11 +94,12 @@ class Certificate:
         return printable(" ".join([self._claim(), *self.notes]))
 
     def _rows(self) -> list[tuple[str, str]]:
+        kind = "training" if self.method in ("margin", "support") else "held-out"
         return [
             ("claim", self._claim()),
             *(("note", note) for note in self.notes),
             ("covers", self.predictor),
-            ("rests on", f"{self.n_units:,} held-out {self.unit}s (method: {self.method})"),
+            ("rests on", f"{self.n_units:,} {kind} {self.unit}s (method: {self.method})"),
             *(("assumes", assumption) for assumption in self.assumptions),
         ]
 

@@ -27,6 +27,8 @@ class CertifiedFit:
     model: Any
     certificate: Certificate
     kernel_columns: Mask | None = None
+    # What `margin_bounds` must know and `model` does not show: its pilot rows and its grid.
+    _history: dict[str, Any] | None = None
 
     def predict(self, X: Any) -> Any:
         """The predictions that the certificate covers."""

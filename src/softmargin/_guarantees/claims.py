@@ -2,7 +2,7 @@
 
 import bisect
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -101,21 +101,22 @@ def issue(
     predictor: str,
     assumptions: tuple[str, ...],
     notes: Sequence[str],
+    bound: Callable[[int, int], float] | None = None,
 ) -> Certificate:
-    """Certify the model that had `losses`, the best of the candidates that had `all_losses`."""
+    """Certify the model that had `losses`, the best of the candidates that had `all_losses`.
+
+    `bound` takes the place of `claim.bound`, where the claim is for another model.
+    """
     n = len(losses)
     if claim.miss_rate is None:
         tolerance = claim.tolerance
-        upper_bound = claim.bound(int(np.count_nonzero(losses > (tolerance or 0))), n)
+        upper_bound = (bound or claim.bound)(int(np.count_nonzero(losses > (tolerance or 0))), n)
     else:
         tolerance = claim.certified_tolerance(losses, claim.miss_rate)
         upper_bound = claim.miss_rate if tolerance < math.inf else 1.0
     # The winner's own rate is biased low, so every candidate counts.
     estimate = float(np.mean(np.concatenate(all_losses) > (tolerance or 0)))
-    if tolerance is None:
-        baseline = float(len(y) - np.unique(y, return_counts=True)[1].max()) / len(y)
-    else:
-        baseline = float(np.mean(np.abs(y - np.median(y)) > tolerance))
+    baseline = baseline_error(y, tolerance)
 
     if claim.miss_rate is not None and tolerance == math.inf:
         verdict = [_why_no_tolerance(claim, claim.miss_rate, n)]
@@ -133,6 +134,13 @@ def issue(
         assumptions=assumptions,
         notes=(*verdict, *notes),
     )
+
+
+def baseline_error(y: Any, tolerance: float | None) -> float:
+    """The error rate of always answering the most common class, or the median."""
+    if tolerance is None:
+        return float(len(y) - np.unique(y, return_counts=True)[1].max()) / len(y)
+    return float(np.mean(np.abs(y - np.median(y)) > tolerance))
 
 
 def _why_no_tolerance(claim: Claim, miss_rate: float, n: int) -> str:

@@ -10,24 +10,20 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.utils import _safe_indexing, check_random_state, get_tags, indexable
 from sklearn.utils.multiclass import check_classification_targets
 
+from softmargin._guarantees.all_rows import fit_on_all_rows
 from softmargin._guarantees.certificate import Certificate
 from softmargin._guarantees.certified_fit import CertifiedFit, kernel_against
 from softmargin._guarantees.claims import Claim, checked_claim, issue
+from softmargin._guarantees.evidence.history import holdout_history
 from softmargin._guarantees.leaks import unfitted_copy
 from softmargin._guarantees.losses import RowwiseProbe, checked_target, predictions, row_losses
+from softmargin._guarantees.transfer import UNLABELED_SOURCE, Transfer, checked_unlabeled
+from softmargin._guarantees.wording import FIXED_BEFOREHAND, NO_REFIT, SAME_SOURCE, model_name
 from softmargin._runtime.arrays import Floats, Indices, Mask
 
 N_HOLDOUTS = 3
+METHODS = ("holdout", "margin", "support")
 
-_SAME_SOURCE = (
-    "The rows are independent draws from one distribution, and new rows come from it too: "
-    "no drift, and no copied, oversampled or grouped rows."
-)
-_FIXED_BEFOREHAND = (
-    "Nothing outside the fit was learned from these rows: not the scaling, the features or the "
-    "settings, and not the seed or the claim by trying several."
-)
-_NO_REFIT = "The model predicts each row from that row alone, and is not fitted again."
 _FRESH = (
     "These rows played no part in making or choosing the model or the claim, and no other model "
     "was picked or dropped by its score on them."
@@ -52,6 +48,7 @@ def fit_certified(
     method: str = "holdout",
     tolerance: float | None = None,
     miss_rate: float | None = None,
+    X_unlabeled: Any = None,
     random_state: Any = 0,
 ) -> CertifiedFit:
     """Fit a model, and bound how often it is wrong on new data.
@@ -59,6 +56,7 @@ def fit_certified(
     Three disjoint hold-outs take 30% of the rows each. For each, a clone of `estimator` is fitted
     on the other 70% and tested on the hold-out. The best clone is returned as it is, with the
     exact binomial bound at a third of 1 − `confidence`, which pays for the choice.
+    The other methods, and `X_unlabeled`, certify a model that gives up no rows for a hold-out.
 
     Parameters
     ----------
@@ -70,14 +68,25 @@ def fit_certified(
     y : array-like of shape (n_samples,)
     confidence : float, default=0.95
         The probability, over the sample, that the claim is true.
-    method : {"holdout"}, default="holdout"
+    method : {"holdout", "margin", "support"}, default="holdout"
+        "margin" fits on all rows and takes the best of `margin_bounds`. Scaling and a kernel's
+        width are learned on a pilot share, a fifth of the rows, which the bound does not count.
+        "support" counts support vectors, for the hinge `SVC` and the insensitive `SVR` with a
+        bounded kernel. It does not train on the pilot share, and lowers `tol` to 1e-9. Both pay
+        for a search's grid, need no pilot if nothing is to be learned, and are usually far looser
+        than a hold-out.
     tolerance : float, optional
-        For regression: bound the share of new rows with |f(x) − y| > `tolerance`.
+        For regression: bound the share of new rows with |f(x) − y| > `tolerance`. "margin" needs
+        it. For "support" it must exceed `epsilon`, and by default does so by the solver's error.
     miss_rate : float, optional
         For regression: find a tolerance that at most this share of new rows exceed. It is 0.1 if
-        neither is given.
+        neither is given. For "holdout" only.
+    X_unlabeled : rows like those of X, optional
+        Fresh inputs from the same source, for a classifier and "holdout". The model is then fitted
+        again on all of X, and the bound adds how often it disagrees with the hold-out's winner
+        on these. It takes thousands of them to be tight.
     random_state : int, RandomState, Generator or None, default=0
-        Draws the hold-outs. Keeping the best of several seeds voids the certificate.
+        Draws the hold-outs or the pilot. Keeping the best of several seeds voids the claim.
 
     Returns
     -------
@@ -88,17 +97,25 @@ def fit_certified(
     certify : For a fitted model and fresh rows.
     softmargin.bounds.binomial_holdout : The formula and its source.
     """
-    if method != "holdout":
-        raise ValueError(f"method must be 'holdout', not {method!r}.")
+    if method not in METHODS:
+        raise ValueError(f"method must be one of {_listed(list(METHODS))}, not {method!r}.")
     regression = _is_regression(estimator)
     claim = checked_claim(regression, confidence, tolerance, miss_rate, N_HOLDOUTS)
     X, y = _checked_sample(X, y, regression)
-    splits = _splits(len(y), random_state)
+    splits = _splits(len(y), random_state) if method == "holdout" else []
     if not regression:
         _require_classes(y)
     pairwise = get_tags(estimator).input_tags.pairwise
     if pairwise and np.shape(X) != (len(y), len(y)):
         raise ValueError(f"A precomputed kernel must be square, but X has shape {np.shape(X)}.")
+    if X_unlabeled is not None:
+        X_unlabeled = checked_unlabeled(X_unlabeled, X, method, regression)
+    if method != "holdout":
+        if miss_rate is not None:
+            raise ValueError(f'miss_rate needs method="holdout". For "{method}", give a tolerance.')
+        return fit_on_all_rows(
+            estimator, X, y, method, claim.confidence, claim.tolerance, _generator(random_state)
+        )
 
     best: _Candidate | None = None
     all_losses, failures = [], []
@@ -121,24 +138,39 @@ def fit_certified(
         raise failures[0]
     best.probe.check(best.model.predict, best.predicted, regression=regression)
 
-    notes = [] if regression else _unknown_classes(best.model, y)
+    notes = [] if regression or X_unlabeled is not None else _unknown_classes(best.model, y)
     if failures:
         notes.append(
             f"{len(failures)} of the {N_HOLDOUTS} splits failed, which leaves the bound valid but "
             f"may flatter the estimate: {str(failures[0]).strip().partition(chr(10))[0]}"
         )
         warnings.warn(notes[-1], FitFailedWarning, stacklevel=2)
+    if X_unlabeled is not None:
+        model = unfitted_copy(estimator).fit(_safe_indexing(X, np.arange(len(y))), y)
+        transfer = Transfer.between(best.model, best.kernel_columns, model, X_unlabeled, claim)
+        certificate = issue(
+            claim,
+            best.losses,
+            all_losses,
+            y,
+            method="disagreement",
+            predictor=f"{model_name(model)} fitted on all {len(y):,} rows",
+            assumptions=(SAME_SOURCE, UNLABELED_SOURCE, FIXED_BEFOREHAND, NO_REFIT),
+            notes=[transfer.describe(), *notes],
+            bound=transfer.bound,
+        )
+        return CertifiedFit(model, certificate, _history=holdout_history(model))
     certificate = issue(
         claim,
         best.losses,
         all_losses,
         y,
         method=method,
-        predictor=f"{_name(best.model)} fitted on {len(splits[0][0]):,} of {len(y):,} rows",
-        assumptions=(_SAME_SOURCE, _FIXED_BEFOREHAND, _NO_REFIT),
+        predictor=f"{model_name(best.model)} fitted on {len(splits[0][0]):,} of {len(y):,} rows",
+        assumptions=(SAME_SOURCE, FIXED_BEFOREHAND, NO_REFIT),
         notes=notes,
     )
-    return CertifiedFit(best.model, certificate, best.kernel_columns)
+    return CertifiedFit(best.model, certificate, best.kernel_columns, holdout_history(best.model))
 
 
 def certify(
@@ -188,8 +220,8 @@ def certify(
         [losses],
         y,
         method="fresh",
-        predictor=f"{_name(estimator)} as it was given",
-        assumptions=(_SAME_SOURCE, _FRESH, _NO_REFIT),
+        predictor=f"{model_name(estimator)} as it was given",
+        assumptions=(SAME_SOURCE, _FRESH, NO_REFIT),
         notes=notes,
     )
 
@@ -201,7 +233,7 @@ def _is_regression(estimator: Any) -> bool:
     if not (known and (is_classifier(estimator) or is_regressor(estimator))):
         raise TypeError(
             "A certificate needs a scikit-learn classifier or regressor that can predict, and "
-            f"{_name(estimator)} is not one."
+            f"{model_name(estimator)} is not one."
         )
     return bool(is_regressor(estimator))
 
@@ -224,14 +256,17 @@ def _require_classes(y: Any) -> None:
         )
 
 
+def _generator(random_state: Any) -> Any:
+    is_generator = isinstance(random_state, np.random.Generator)
+    return random_state if is_generator else check_random_state(random_state)
+
+
 def _splits(n_samples: int, random_state: Any) -> list[tuple[Indices, Indices]]:
     """Training and held-out rows, drawn without a look at y: the bound does not cover strata."""
     size = 3 * n_samples // 10
     if size == 0:
         raise ValueError(f"The data is too small: 30% of {n_samples} rows leaves none to test on.")
-    if not isinstance(random_state, np.random.Generator):
-        random_state = check_random_state(random_state)
-    order = random_state.permutation(n_samples)
+    order = _generator(random_state).permutation(n_samples)
     parts = [slice(j * size, (j + 1) * size) for j in range(N_HOLDOUTS)]
     return [(np.delete(order, part), order[part]) for part in parts]
 
@@ -278,10 +313,3 @@ def _unknown_classes(model: Any, y: Any) -> list[str]:
 def _listed(labels: list[Any]) -> str:
     more = f" and {len(labels) - 5:,} more" if len(labels) > 5 else ""
     return ", ".join(map(repr, labels[:5])) + more
-
-
-def _name(model: Any) -> str:
-    steps = getattr(model, "steps", None)
-    if not isinstance(steps, list):
-        return type(model).__name__
-    return f"Pipeline({', '.join(_name(step) for _, step in steps if hasattr(step, 'fit'))})"

@@ -1,6 +1,5 @@
 """A fitted model's margins and slacks."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -140,12 +139,16 @@ def checked_tolerance(model: Any, is_regression: bool, tolerance: Any) -> float 
         if tolerance is not None:
             raise ValueError("tolerance is for regression, but this is a classifier.")
         return None
+    if (
+        tolerance is None
+        and isinstance(model, CertifiedFit)
+        and model.certificate.method == "margin"
+    ):
+        return model.certificate.tolerance  # another method's may have come from these rows
     if tolerance is None:
-        own = model.certificate.tolerance if isinstance(model, CertifiedFit) else math.inf
-        hint = " The certificate's own may have come from these rows." if own != math.inf else ""
         raise ValueError(
             "A regressor needs a tolerance, fixed beforehand: a row counts as missed if "
-            f"|f(x) - y| exceeds it.{hint}"
+            "|f(x) - y| exceeds it."
         )
     return positive("tolerance", tolerance)
 

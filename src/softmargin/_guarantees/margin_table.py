@@ -80,7 +80,7 @@ def margin_bounds(
     seen = observe(model, X, y)
     tolerance = checked_tolerance(model, seen.is_regression, tolerance)
     seen, choices, steps_are_fixed = counted_part(model, seen)
-    is_declared = fixed_in_advance or isinstance(model, CertifiedFit)
+    is_declared = fixed_in_advance or (isinstance(model, CertifiedFit) and bool(model._history))
     choices &= Choices(n_candidates, n_candidates, conditions=() if is_declared else (_IN_ADVANCE,))
     evidence = gather(seen, tolerance, steps_are_fixed=steps_are_fixed)
     return tabulate(replace(evidence, choices=evidence.choices & choices), confidence)

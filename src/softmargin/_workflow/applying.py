@@ -1,4 +1,4 @@
-"""The jobs of `softmargin predict` and `softmargin certify`."""
+"""The jobs of `softmargin predict`, `certify` and `margins`."""
 
 import dataclasses
 from collections.abc import Callable
@@ -8,8 +8,11 @@ import numpy as np
 import polars as pl
 from sklearn.base import BaseEstimator, ClassifierMixin
 
+from softmargin._guarantees.bound_table import MarginBounds
 from softmargin._guarantees.certificate import Certificate
 from softmargin._guarantees.holdout import certify
+from softmargin._guarantees.margin_distribution import Margins, margins
+from softmargin._guarantees.margin_table import margin_bounds
 from softmargin._tables.cells import shown
 from softmargin._workflow.dataset import Dataset, about, column_position
 from softmargin._workflow.review import odd_cells, without_cell_warnings
@@ -106,3 +109,36 @@ def certify_dataset(
         "target": data.layout.target,
         "notes": [*data.notes, *sample.notes, *notes],
     }
+
+
+def margins_of_dataset(
+    model: TableModel, data: Dataset, *, confidence: float, tolerance: float | None
+) -> tuple[Margins, MarginBounds, dict[str, Any]]:
+    """The margins and their bounds on the training rows, and an account of those as plain data."""
+    if model.task != REGRESSION and tolerance is not None:
+        raise ValueError("--tolerance is for regression, but this is a classifier.")
+    has_default = tolerance is None and model.fit.certificate.method == "margin"
+    if model.task == REGRESSION and not (tolerance or has_default):
+        raise ValueError("A regression model needs a --tolerance above 0, fixed beforehand.")
+    with about(data.path), without_cell_warnings():
+        notes = odd_cells(model.fit.model[0], data)
+        sample = labeled_sample(data, model.task)
+        y = sample.y if model.task == REGRESSION else _as_classes(sample.y, model.fit.model)
+        found = margins(model.fit, sample.X, y, tolerance=tolerance)
+        table = margin_bounds(model.fit, sample.X, y, confidence=confidence, tolerance=tolerance)
+    account = {
+        "task": model.task,
+        "rows": len(y),
+        "unlabeled_rows": sample.n_unlabeled,
+        "target": data.layout.target,
+        "notes": [*data.notes, *sample.notes, *notes],
+    }
+    return found, table, account
+
+
+def _as_classes(labels: Any, pipeline: Any) -> Any:
+    """Labels in text as the model's own classes, which may be integers."""
+    classes = dict(zip(pipeline.classes_.astype(str).tolist(), pipeline.classes_, strict=True))
+    if unknown := sorted(set(labels) - classes.keys()):
+        raise ValueError(f"the model has no class {shown(unknown[0])}, so that row has no margin.")
+    return np.array([classes[label] for label in labels])

@@ -150,3 +150,27 @@ class QuantityLearner(RegressorMixin, _Learner):
 
     def predict(self, X: Any) -> Any:
         return self.pipeline_.predict(X)
+
+
+class PilotLearner(BaseEstimator):
+    """A learner in the guise of a search, whose steps and settings are kept for a fit on all rows.
+
+    `on_fit` is given the fitted learner.
+    """
+
+    def __init__(self, learner: Any, on_fit: Callable[[Any], None]) -> None:
+        self.learner = learner
+        self.on_fit = on_fit
+
+    def fit(self, X: Any, y: Any) -> Self:
+        learner = clone(self.learner)
+        learner.fit(X, y.astype(str) if isinstance(learner, ClassLearner) else y)
+        self.best_estimator_ = learner.pipeline_
+        self.on_fit(learner)
+        return self
+
+    def predict(self, X: Any) -> Any:
+        return self.best_estimator_.predict(X)
+
+    def __sklearn_tags__(self) -> Any:
+        return self.learner.__sklearn_tags__()

@@ -31,7 +31,7 @@ def plan(
 def _theorems(margin: float, noise: float, delta: float) -> dict[str, Callable[[int], Bound]]:
     """For a unit vector and a radius of 1. A share `noise` of the rows lie at minus the margin."""
     at: dict[str, Any] = {"margin": margin, "delta": delta}
-    general = at | {"function_class": bounds.FunctionClass.linear(radius=1)}
+    general: dict[str, Any] = at | {"function_class": bounds.FunctionClass.linear(radius=1)}
 
     def sample(m: int) -> dict[str, Any]:
         return {"margins": [margin, -margin], "counts": [m * (1 - noise), m * noise]}

@@ -11,7 +11,7 @@ from softmargin.bounds._bound import Bound, capped, trivial
 from softmargin.bounds._numbers import finite_values, non_negative, probability, square
 
 _SOURCE = "PAC-Bayes margin bound (Parrado-Hernández et al. 2012, with Maurer's constant)"
-_ENOUGH_TO_CHOOSE = 2048
+_ENOUGH_TO_CHOOSE = 512
 
 
 def pac_bayes_margin(*, cosines: Any, delta: float, posterior_norm: float | None = None) -> Bound:

@@ -54,10 +54,14 @@ class MarginProfile:
     def rough_slack_sizes(self, targets: Floats) -> tuple[Floats, Floats]:
         """The slacks' 2-norm and sum at each target. These may cancel: use them only to choose."""
         short = self.sorted.searchsorted(targets)
-        used = self.sorted[: short.max()]
-        n, total, squares = short, self._running(used)[short], self._running(used * used)[short]
-        norms = np.sqrt(np.maximum(n * targets**2 - 2 * targets * total + squares, 0))
-        return norms, np.maximum(n * targets - total, 0)
+        ends, places = np.unique(np.append(short, 0), return_inverse=True)
+        used = self.sorted[: ends[-1]]
+        total, squares = (
+            np.append(0, np.add.reduceat(values, ends[:-1]).cumsum())[places[:-1]]
+            for values in (used, used * used)
+        )
+        norms = np.sqrt(np.maximum(short * targets**2 - 2 * targets * total + squares, 0))
+        return norms, np.maximum(short * targets - total, 0)
 
     def slacks(self, target: float) -> Floats:
         """Those that are not zero."""

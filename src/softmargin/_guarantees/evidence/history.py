@@ -8,11 +8,13 @@ import numpy as np
 from softmargin._guarantees.certified_fit import CertifiedFit
 from softmargin._guarantees.evidence.observation import Observation
 from softmargin._guarantees.evidence.record import Choices
+from softmargin._guarantees.evidence.wrappers import opened
 from softmargin._runtime.arrays import Mask, Rows
 
 # A random search draws a list of its own in each hold-out's fit, and in a refit on all rows.
 _MOST_FITS = 4
 _LOST_HISTORY = "This CertifiedFit was rebuilt, and has lost the record of its pilot rows and grid."
+_LOST_SEARCH = "The search was taken out of this CertifiedFit, so its grid cannot be paid for."
 _LOST_PILOT = (
     "These are not the rows that fit_certified was given, in their order, so the pilot rows that "
     "set the scaling cannot be left out."
@@ -25,16 +27,23 @@ def history(rows: Rows, pilot: Mask | None, choices: Choices) -> dict[str, Any]:
     return record if pilot is None else record | {"pilot": pilot, "mark": _mark(rows, pilot)}
 
 
+def holdout_history(model: Any) -> dict[str, Any]:
+    """A search stays in the model, where its grid is counted, unless someone takes it out."""
+    n_lists = _MOST_FITS if (searched := opened(model).searched) else 1
+    return {"n_classes": n_lists, "n_settings": n_lists, "searched": searched}
+
+
 def counted_part(model: Any, seen: Observation) -> tuple[Observation, Choices, bool]:
     """The rows that count, the choices to pay for, and whether the steps saw other rows only."""
     if not isinstance(model, CertifiedFit):
         return seen, Choices(), False
-    record = getattr(model, "_history", None)
+    record = model._history
     if record is None and model.certificate.method in ("margin", "support"):
         return seen, Choices(voids=(_LOST_HISTORY,)), False
     if record is None:
-        n_lists = _MOST_FITS if seen.parts.searched else 1
-        return seen, Choices(n_lists, n_lists), False
+        return seen, Choices(), False
+    if record.get("searched") and not seen.parts.searched:
+        return seen, Choices(voids=(_LOST_SEARCH,)), False
     choices, pilot = Choices(record["n_classes"], record["n_settings"]), record.get("pilot")
     if pilot is None:
         return seen, choices, False

@@ -14,6 +14,7 @@ from softmargin._guarantees.evidence.forms import (
     Expansion,
     Form,
     Layered,
+    Vote,
     canonical,
     dense,
     pair_table,
@@ -55,6 +56,9 @@ def read(estimator: Any) -> Reading:
             "searches too. A hold-out certificate covers any model."
         )
     reading = _READERS[kind.__name__](estimator)
+    if not isinstance(reading.form, Vote) and reading.form.intercept.any():
+        # It may have been set by hand, whatever `fit_intercept` says.
+        reading = replace(reading, form=replace(reading.form, has_intercept=True))
     if kind is type(estimator):
         return reading
     doubt = f"{type(estimator).__name__} is a subclass, which may not predict as its base does."

@@ -39,7 +39,8 @@ def linear_program_vote(model: Any) -> Vote:
             return np.zeros((X.shape[0], len(totals)))
         return (by_pair @ _outputs(model.hypotheses_, X).T).T / totals
 
-    depth = 1 if model.estimator is None else _depth(model.estimator)
+    are_stumps = model.hypotheses_.keys() == {"features", "thresholds"}
+    depth = 1 if are_stumps else _depth(model.estimator)
     return Vote(tally, model.intercept_ / totals, count + len(totals), depth)
 
 

@@ -18,6 +18,9 @@ _LISTING_SEARCHES = {
     "HalvingGridSearchCV",
     "HalvingRandomSearchCV",
 }
+_OWN_SEARCHES = {"SVCCV", "SVRCV", "KernelRidgeCV"}
+_GAMMAS_FROM_ROWS = "The default gammas took the kernel's width from these rows. Give gammas."
+_COSTS_FROM_ROWS = "The default Cs and epsilons took their scale from these rows. Give both."
 # These choose a function within the class, and the theorems hold for all of those at once.
 _STEERING = {
     *("C", "nu", "epsilon", "alpha", "loss", "margin", "class_weight", "intercept_scaling"),
@@ -55,6 +58,8 @@ def opened(model: Any) -> Parts:
         inner = opened(model.best_estimator_)
         unlisted = f"{kind.__name__} may have tried settings that were not listed beforehand."
         tried = _tried(model, inner.final) if is_listing else Choices(voids=(unlisted,))
+        if kind.__name__ in _OWN_SEARCHES and library_of(kind) == "softmargin":
+            tried = _tried_by_own(model)
         return replace(inner, choices=inner.choices & tried, searched=True)
     if is_listing and (hasattr(model, "cv_results_") or not model.refit):
         raise ValueError("The search has no best_estimator_: it needs refit=True.")
@@ -82,6 +87,19 @@ def _tried(search: Any, final: Any) -> Choices:
         for tried in candidates
     }
     return Choices(n_classes=len(classes), n_settings=len(candidates))
+
+
+def _tried_by_own(search: Any) -> Choices:
+    """A grid that was left to its default is measured in the rows' own spread."""
+    candidates = search.cv_results_["params"]
+    has_own_gammas = "gamma" in candidates[0] and search.gammas is None
+    has_own_costs = "epsilon" in candidates[0] and (search.Cs is None or search.epsilons is None)
+    return Choices(
+        n_classes=len({tried.get("gamma") for tried in candidates}),
+        n_settings=len(candidates),
+        voids=(_GAMMAS_FROM_ROWS,) * has_own_gammas,
+        voids_count=(_COSTS_FROM_ROWS,) * has_own_costs,
+    )
 
 
 def _identity(value: Any) -> Any:

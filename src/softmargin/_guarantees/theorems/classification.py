@@ -42,7 +42,7 @@ class Targets:
         """The cheapest margin, with the exact 2-norm and sum of its slacks."""
         margin = float(self.margins[costs.argmin()])
         slacks = self.profile.slacks(margin)
-        return margin, float(np.linalg.norm(slacks)), float(slacks.sum())
+        return margin, math.sqrt(np.square(slacks).sum()), float(slacks.sum())
 
 
 def _hyperplane(score: LinearScore) -> dict[str, Theorem]:
