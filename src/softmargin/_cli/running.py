@@ -15,6 +15,9 @@ from softmargin._cli.printing import tell
 
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 _QUIET_SECONDS = 1.0
+_COMPILING = (
+    "Compiling the solver for this machine. That takes some seconds, and is kept for later."
+)
 
 Result = TypeVar("Result")
 OnProgress = Callable[[str, float], None]
@@ -56,9 +59,13 @@ def with_progress(work: Callable[[OnProgress], Result]) -> Result:
 
     def run() -> None:
         try:
-            outcome.set_result(
-                work(lambda stage, share: bar.update(task, description=stage, completed=share))
-            )
+            from softmargin._runtime.jit import on_first_compile
+
+            with on_first_compile(lambda: tell(_COMPILING)):
+                result = work(
+                    lambda stage, share: bar.update(task, description=stage, completed=share)
+                )
+            outcome.set_result(result)
         except BaseException as error:
             outcome.set_exception(error)
 

@@ -7,6 +7,7 @@ import scipy.sparse as sp
 
 from softmargin import kernels
 from softmargin._runtime.arrays import Floats, Rows
+from softmargin._solvers.moments import column_moments
 from softmargin._solvers.ridge.kernel_derivatives import leaves
 from softmargin._solvers.ridge.likelihood import Likelihood, Prior
 
@@ -64,17 +65,8 @@ def starting_prior(
 
 def _column_moments(X: Rows, weights: Floats) -> tuple[Floats, Floats]:
     """Weighted means and variances. An offset costs nothing, and a constant's variance is 0."""
-    shares = weights / weights.sum()
     with np.errstate(over="ignore", invalid="ignore"):
-        mean = shares @ X
-        if sp.issparse(X):
-            entry_shares, width = np.repeat(shares, np.diff(X.indptr)), X.shape[1]
-            squares = np.bincount(X.indices, entry_shares * (X.data - mean[X.indices]) ** 2, width)
-            has_zeros = np.bincount(X.indices, minlength=width) < X.shape[0]
-            absent = has_zeros * np.maximum(0, 1 - np.bincount(X.indices, entry_shares, width))
-            variance = squares + absent * mean**2
-        else:
-            variance = shares @ (X - mean) ** 2
+        mean, variance = column_moments(X, weights)
     if not np.isfinite(variance).all():
         raise ValueError("The variance of X or y is out of float64's range. Scale it.")
     span = X.max(axis=0) - X.min(axis=0)

@@ -19,7 +19,7 @@ from softmargin._estimators.kernel_machine import KernelMachine, Trained
 from softmargin._gram.operator import Gram, Resources
 from softmargin._problems.calibration import Sigmoid, calibrate, class_probabilities
 from softmargin._problems.machines import Machine
-from softmargin._runtime.arrays import Floats, Indices
+from softmargin._runtime.arrays import Floats, Indices, summed_by
 from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.threads import Workers
 from softmargin._solvers.qp import Solution
@@ -95,7 +95,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine, ABC):
         path: Path,
     ) -> Trained:
         labels, weights = self._weigh_classes(classes, labels, sample_weight)
-        self._check_totals(np.bincount(labels, weights))
+        self._check_totals(summed_by(labels, weights))
         training = self._training(X, weights)
         members = [np.flatnonzero((labels == k) & (weights > 0)) for k in range(len(self.classes_))]
         pairs = one_vs_one.pairs(len(members))

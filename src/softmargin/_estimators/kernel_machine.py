@@ -154,7 +154,7 @@ class KernelMachine(BaseEstimator):
         train: Callable[[Gram, Indices, Solution | None], Machine],
     ) -> Trained:
         """Train and store a lone machine, on the rows that have weight."""
-        rows = np.flatnonzero(weights)
+        rows: Indices = np.flatnonzero(weights)
         with Workers(self.n_jobs) as workers:
             training = self._training(X, weights)
             resources = Resources(self._cache_bytes, workers, deadline)
@@ -195,7 +195,7 @@ class KernelMachine(BaseEstimator):
         if training.kernel is not None:
             self.support_vectors_ = X[support].astype(np.float64, copy=False)
         self._callable_rows = X if kernel_input.is_plain_callable(self.kernel) else None
-        self.dual_coef_ = container(sign * coef[:, support] + 0.0)
+        self.dual_coef_: Any = container(sign * coef[:, support] + 0.0)
         self.intercept_ = sign * intercept + 0.0
         self._weights: Any = None
         if training.center is not None:

@@ -15,7 +15,7 @@ import scipy.sparse as sp
 
 from softmargin._gram.operator import Resources
 from softmargin._problems.machines import Machine
-from softmargin._runtime.arrays import Floats, Indices, Rows
+from softmargin._runtime.arrays import Floats, Indices, Mask, Rows
 from softmargin._runtime.threads import Workers
 
 Result = TypeVar("Result")
@@ -65,7 +65,7 @@ def pair_sums(by_class: Floats) -> Floats:
     return (by_class[first, :, second - 1] + by_class[second, :, first]).T
 
 
-def _totals(for_first: Floats, for_second: Floats, n_classes: int) -> Floats:
+def _totals(for_first: Floats | Mask, for_second: Floats | Mask, n_classes: int) -> Floats:
     totals, start = np.zeros((len(for_first), n_classes)), 0
     for first in range(n_classes - 1):
         part = slice(start, start + n_classes - 1 - first)

@@ -212,7 +212,7 @@ class Search(BaseEstimator, ABC):
 def grid_values(
     name: str, given: Any, factors: list[float], unit: float, *, zero: bool = False
 ) -> list[float]:
-    """The distinct values `given`, ascending; by default `factors` times `unit`, to three digits."""
+    """The distinct values `given`, ascending; by default `factors` times `unit`, rounded."""
     if given is None:
         return [float(f"{factor * unit:.3g}") for factor in factors]
     values = np.asarray(given, dtype=np.float64)

@@ -10,7 +10,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
+from sklearn.utils.validation import (
+    _check_n_features,
+    check_consistent_length,
+    column_or_1d,
+    validate_data,
+)
 
 from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._solvers.status import Status
@@ -26,10 +31,11 @@ def checked_rows(estimator: Any, X: Any, *, reset: bool, accept_sparse: bool = T
 
     The result may be the caller's own array, and read-only. `reset` records the columns, in `fit`.
     """
-    X = validate_data(
-        estimator,
+    validate_data(estimator, X, reset=reset, skip_check_array=True, ensure_2d=False)  # names
+    X = check_array(
         X,
-        reset=reset,
+        estimator=estimator,
+        input_name="X",
         accept_sparse="csr" if accept_sparse else False,
         dtype=[np.float64, np.float32],
         order="C",
@@ -37,7 +43,9 @@ def checked_rows(estimator: Any, X: Any, *, reset: bool, accept_sparse: bool = T
     )
     if sp.issparse(X):
         X = _canonical(X)
-    _refuse_non_finite(X, getattr(estimator, "feature_names_in_", None))
+    names = getattr(estimator, "feature_names_in_", ())
+    _refuse_non_finite(X, names if len(names) == X.shape[1] else None)
+    _check_n_features(estimator, X, reset=reset)
     return X
 
 

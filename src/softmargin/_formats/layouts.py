@@ -94,6 +94,10 @@ _BOOSTER = _INPUT | {
     "gap_is_proven_": _VALUE,
     "n_iter_": _array("machines"),
 }
+_SEARCH = _INPUT | dict.fromkeys(
+    ["best_estimator_", "best_params_", "best_score_", "best_index_", "cv_results_", "criterion_"],
+    _VALUE,
+)
 
 # What `set_output` sets.
 _OUTPUT = {"_sklearn_output_config": _OPTIONAL}
@@ -113,6 +117,7 @@ LAYOUTS = {
     "SVR": Layout("softmargin", _KERNEL_REGRESSOR, consistency.kernel_machine),
     "NuSVR": Layout("softmargin", _KERNEL_REGRESSOR, consistency.kernel_machine),
     "OneClassSVM": Layout("softmargin", _ONE_CLASS, consistency.kernel_machine),
+    **{name: Layout("softmargin", _SEARCH) for name in ("SVCCV", "SVRCV", "KernelRidgeCV")},
     "LinearSVC": Layout("softmargin", _LINEAR | _CLASSES, consistency.linear_machine),
     "LinearSVR": Layout("softmargin", _LINEAR, consistency.linear_machine),
     "KernelRidge": Layout("softmargin", _KERNEL_RIDGE, consistency.kernel_ridge),

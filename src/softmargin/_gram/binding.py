@@ -97,7 +97,7 @@ def _sparing(tiler: Tiler, X: Rows) -> Tiler:
 
 
 def suits_float32(kernel: Any, X: Rows) -> bool:
-    """Whether float32 is quicker, and the rows and their kernel values are well within its range."""
+    """Whether float32 is quicker, and rows and kernel values are well within its range."""
     if type(kernel) not in STANDARD_KERNELS or type(kernel) is kernels.Linear:
         return False
     if X.shape[0] <= WHOLE_MATRIX_ROWS:

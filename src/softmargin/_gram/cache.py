@@ -97,5 +97,5 @@ def copy_block(rows: Floats, slots: Indices, places: Indices, out: Floats) -> No
         if slots[i] != _ABSENT:
             for j in range(len(places)):
                 out[i, j] = rows[slots[i], places[j]]
-            for j in absent:
-                out[j, i] = out[i, j]
+            for other in absent:
+                out[other, i] = out[i, other]

@@ -150,9 +150,9 @@ def _sparse_rows(matrix: Rows, bias: Floats) -> loops.SparseRows:
     """One set of array types, whatever came in: each other set would compile anew."""
     index = np.int32 if max(matrix.shape) < 2**31 else np.int64
     return loops.SparseRows(
-        np.require(matrix.data, requirements="CWE"),
-        np.require(matrix.indices, index, "CWE"),
-        np.require(matrix.indptr, np.int64, "CWE"),
+        np.require(matrix.data, requirements=["C", "W", "E"]),
+        np.require(matrix.indices, index, ["C", "W", "E"]),
+        np.require(matrix.indptr, np.int64, ["C", "W", "E"]),
         bias,
     )
 
@@ -177,9 +177,9 @@ def _column_summary(X: Rows) -> tuple[Indices, Floats]:
         if sp.issparse(X):
             filled = np.bincount(X.indices[X.data != 0], minlength=X.shape[1])
             return filled, np.bincount(X.indices, X.data, X.shape[1]) / X.shape[0]
-        filled = sum((chunk != 0).sum(axis=0, dtype=np.int32) for _, chunk in _chunks(X))
+        counts = [(chunk != 0).sum(axis=0, dtype=np.int32) for _, chunk in _chunks(X)]
         # Adding row by row, as bincount does, gives both containers the same rounding.
-        return np.asarray(filled, np.int64), X.sum(axis=0, dtype=np.float64) / X.shape[0]
+        return np.sum(counts, axis=0, dtype=np.int64), X.sum(axis=0, dtype=np.float64) / X.shape[0]
 
 
 def _offset(filled: Indices, mean: Floats, n_rows: int) -> Floats:

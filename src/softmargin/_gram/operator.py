@@ -15,7 +15,7 @@ from softmargin._runtime.threads import Workers
 # Below this cost a value, in nanoseconds, recomputing is as quick as storing and reading.
 _WORTH_CACHING = 3.0
 _PANELS_AT_ONCE = 8
-_MAX_KERNEL_RANK = 300
+_MAX_KERNEL_RANK = 500
 WHOLE_MATRIX_ROWS = 400
 
 
@@ -165,7 +165,7 @@ class Gram:
         run_tasks(self._tiler, self.resources.workers, in_time, parts)
 
     def factor(self) -> Rows | None:
-        """Z with K = Z Zᵀ to rounding error, by pivoted Cholesky; None if K's rank is too high."""
+        """Z with K all but equal to Z Zᵀ, by pivoted Cholesky; None if K's rank is too high."""
         n_rows = len(self.diagonal)
         max_rank = min(_MAX_KERNEL_RANK, int(max(self.resources.cache_bytes, 1e8) / 16 / n_rows))
         columns, everything = np.empty((max_rank, n_rows)), np.arange(n_rows)
@@ -173,13 +173,13 @@ class Gram:
         for rank in range(max_rank):
             pivot = remainder.argmax()
             if remainder[pivot] <= floor:
-                is_exact = rank > 0 and remainder.min() > -1e3 * floor
-                return columns[:rank].T if is_exact else None
+                columns = columns[:rank]
+                break
             column = self._compute_product(everything, np.array([pivot]), np.ones(1))
             column -= columns[:rank, pivot] @ columns[:rank]
             columns[rank] = column / np.sqrt(remainder[pivot])
             remainder -= columns[rank] ** 2
-        return None
+        return columns.T if len(columns) and np.abs(remainder).max() < 1e5 * floor else None
 
 
 class LinearGram(Gram):

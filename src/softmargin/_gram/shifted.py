@@ -8,7 +8,7 @@ The shift goes by index, never by a row's value, and exists in training only.
 import numpy as np
 
 from softmargin._gram.operator import Gram
-from softmargin._runtime.arrays import Floats, Indices
+from softmargin._runtime.arrays import Floats, Indices, summed_by
 
 
 class ShiftedGram:
@@ -39,7 +39,7 @@ class ShiftedGram:
                 self._last_targets = targets, *np.unique(self._rows[targets], return_inverse=True)
             _, target_rows, spread = self._last_targets
             source_rows, merge = np.unique(self._rows[sources], return_inverse=True)
-            merged = np.bincount(merge, weights)
+            merged = summed_by(merge, weights)
             out = self.gram.product(target_rows, source_rows, merged, recurring=recurring)[spread]
         if self._is_shifted:
             places = np.minimum(np.searchsorted(targets, sources), len(targets) - 1)

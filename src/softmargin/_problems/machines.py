@@ -7,7 +7,7 @@ import numpy as np
 
 from softmargin._gram.operator import Gram
 from softmargin._problems import kernel_programs as programs
-from softmargin._runtime.arrays import Floats
+from softmargin._runtime.arrays import Floats, summed_by
 from softmargin._solvers.qp import Options, Solution, solve
 from softmargin._solvers.status import Status
 
@@ -36,7 +36,7 @@ def _read(solution: Solution, n_rows: int, scale: float = 1.0) -> Machine:
     rows = solution.program.rows
     coef, scores = solution.beta, solution.scores
     if rows is not None:
-        coef, scores = np.bincount(rows, coef, n_rows), np.empty(n_rows)
+        coef, scores = summed_by(rows, coef, n_rows), np.empty(n_rows)
         scores[rows] = solution.scores
     intercept = float(solution.levels.mean())
     squared_norm = solution.squared_norm

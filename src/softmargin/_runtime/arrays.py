@@ -10,3 +10,8 @@ Indices: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 # One sample a row: a NumPy array or a SciPy CSR matrix, which has no type stubs.
 Rows: TypeAlias = Any
+
+
+def summed_by(group: Indices, values: Floats, n_groups: int = 0) -> Floats:
+    """The total of `values` in each group."""
+    return np.asarray(np.bincount(group, values, n_groups), np.float64)

@@ -5,10 +5,14 @@ because numba's own thread pools break under fork or when two Python threads ent
 numba's disk cache misses edits to a callee in another file, so keep callers and callees together.
 """
 
-from collections.abc import Callable
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -16,12 +20,31 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 
 
+@contextmanager
+def _interrupts_deferred() -> Iterator[None]:
+    """LLVM calls back into Python as it compiles, and a Ctrl-C raised there would be swallowed."""
+    handler, received = signal.getsignal(signal.SIGINT), []
+    if threading.current_thread() is not threading.main_thread() or not callable(handler):
+        yield
+        return
+    signal.signal(signal.SIGINT, lambda *arguments: received.append(arguments))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    if received:
+        handler(*received[0])
+
+
 def _compile(function: Function, **changes: Any) -> Function:
     options = OPTIONS | changes
     try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
+        dispatcher = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # no writable folder for the cache
-        return cast(Function, numba.njit(**options)(function))
+        dispatcher = numba.njit(**options)(function)
+    if hasattr(dispatcher, "compile"):  # not under NUMBA_DISABLE_JIT
+        dispatcher.compile = _interrupts_deferred()(dispatcher.compile)
+    return cast(Function, dispatcher)
 
 
 def compiled(function: Function) -> Function:
@@ -31,3 +54,25 @@ def compiled(function: Function) -> Function:
 def compiled_in_order(function: Function) -> Function:
     """Compile arithmetic whose rounding depends on the order in which it is written."""
     return _compile(function, fastmath={"contract"})
+
+
+def inlined(function: Function) -> Function:
+    """Compile a function so short that a call would cost as much as its work."""
+    return _compile(function, forceinline=True)
+
+
+@contextmanager
+def on_first_compile(announce: Callable[[], None]) -> Iterator[None]:
+    """Call `announce` once if anything inside the block is missing from the disk cache."""
+    pending = [announce]
+
+    class Listener(event.Listener):
+        def on_start(self, _: Any) -> None:
+            while pending:
+                pending.pop()()
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield

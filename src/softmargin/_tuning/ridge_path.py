@@ -7,7 +7,7 @@ from softmargin._runtime.arrays import Floats
 
 
 class RidgePath:
-    """Minimizes Σ weight·(y − f(x))² + alpha‖w‖². It overwrites `matrix`; y has a column a target."""
+    """Minimizes Σ weight·(y − f(x))² + alpha‖w‖². It overwrites `matrix`. y is 2-D."""
 
     def __init__(self, matrix: Floats, y: Floats, weights: Floats, fit_intercept: bool) -> None:
         self._roots, self._fit_intercept = np.sqrt(weights), fit_intercept

@@ -1,7 +1,7 @@
 """Leave-one-out scores of a support vector classifier, estimated from one fit.
 
-After Vapnik and Chapelle, "Bounds on Error Expectation for Support Vector Machines". The estimate is
-exact when leaving a row out changes no other row's status as free, bounded or unused.
+After Vapnik and Chapelle, "Bounds on Error Expectation for Support Vector Machines". The estimate
+is exact when leaving a row out changes no other row's status as free, bounded or unused.
 """
 
 import numpy as np

@@ -1,4 +1,4 @@
-"""Choosing an estimator's settings: a coarse grid, then steps to better neighbors.
+"""Choosing an estimator's settings: a grid, by its tuner if it has one, then steps to better neighbors.
 
 Both use a small sample. With many rows, the steps go on from there on a larger
 sample, since the best settings shift as the rows grow.
@@ -15,6 +15,9 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import clone, is_classifier
 
+from softmargin._estimators.kernel_ridge_cv import KernelRidgeCV
+from softmargin._estimators.svc_cv import SVCCV
+from softmargin._estimators.svr_cv import SVRCV
 from softmargin._runtime.arrays import Indices, Rows
 from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.threads import Workers
@@ -25,6 +28,7 @@ _PILOT_SAMPLE = 1000
 _SMALL_SAMPLE = 1500
 _LARGE_SAMPLE = 6000
 _SMALL_STEPS, _LARGE_STEPS = 10, 2
+_TUNERS = {"SVC": SVCCV, "SVR": SVRCV, "KernelRidge": KernelRidgeCV}
 
 Point = tuple[int, ...]  # a position on each dial
 Split = tuple[Indices, Indices]
@@ -37,6 +41,14 @@ class Dial:
     name: str
     values: tuple[float, ...]
     coarse: tuple[int, ...]
+
+    @property
+    def window(self) -> range:
+        """The positions that a tuning estimator tries at once."""
+        return range(min(self.coarse), min(max(self.coarse) + 2, len(self.values)))
+
+    def may_improve_beyond(self, at: int) -> bool:
+        return at in (self.window[0], self.window[-1]) and 0 < at < len(self.values) - 1
 
 
 def _ladder(name: str, unit: float, low: int, high: int, coarse: tuple[int, ...]) -> Dial:
@@ -53,7 +65,7 @@ def _dials(estimator: Any, X: Rows) -> list[Dial]:
     if getattr(estimator, "kernel", None) not in (None, "linear", "cosine"):
         gamma = [_ladder("gamma", 1 / _spread(X), -4, 3, coarse=(0, -2))]
     linear_C = _ladder("C", 1.0, -5, 2, coarse=(-1, -3))
-    decay = Dial("alpha", (1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0), coarse=(3,))
+    decay = Dial("alpha", (0.1, 0.3, 1.0, 3.0, 10.0, 30.0), coarse=(3,))
     return {
         "SVC": [C, *gamma],
         "NuSVC": [nu, *gamma],
@@ -112,7 +124,10 @@ def tune(
         splits = _splits(order, _SMALL_SAMPLE)
         if hasattr(estimator, "hidden_layer_sizes") and len(y) > _PILOT_SAMPLE:
             del splits[1:]  # a network's fits are slow, and one fold is enough for its one dial
-        best = search.descend(coarse, splits, _SMALL_STEPS)
+        if (best := search.by_tuner(splits)) is None:
+            best = search.descend(coarse, splits, _SMALL_STEPS)
+        elif any(dial.may_improve_beyond(at) for dial, at in zip(dials, best, strict=True)):
+            best = search.descend([best], splits, _SMALL_STEPS)
         if (size := min(_LARGE_SAMPLE, 2 * len(y) // 5)) >= 2 * _SMALL_SAMPLE:
             best = search.descend([best], _splits(order, size), _LARGE_STEPS)
     return search.settings(best)
@@ -145,6 +160,31 @@ class _Search:
 
     def settings(self, point: Point) -> dict[str, Any]:
         return {dial.name: dial.values[at] for dial, at in zip(self.dials, point, strict=True)}
+
+    def by_tuner(self, splits: list[Split]) -> Point | None:
+        """The best point in the dials' windows, if a tuning estimator can search them together."""
+        kind, own = _TUNERS.get(type(self.estimator).__name__), self.estimator.get_params()
+        if kind is None or own["kernel"] not in ("rbf", "laplacian") or self.deadline.passed:
+            return None
+        grid = {name: [own[name]] for name in ("C", "alpha", "gamma", "epsilon") if name in own}
+        grid |= {dial.name: [dial.values[at] for at in dial.window] for dial in self.dials}
+        scoring = None if is_classifier(self.estimator) else "neg_mean_absolute_error"
+        rows = np.unique(np.concatenate(splits[0]))
+        folds = [(rows.searchsorted(train), rows.searchsorted(test)) for train, test in splits]
+        settings = own | {f"{name}s": values for name, values in grid.items()}
+        settings |= {
+            "cv": folds,
+            "criterion": "cv",
+            "scoring": scoring,
+            "n_jobs": self.workers.count,
+        }
+        try:
+            tuner = limited(with_supported(kind(), **settings), self.deadline)
+            best = tuner.fit(self.X[rows], self.y[rows]).best_params_
+        except ValueError:  # a setting that only the plain estimator takes, such as C=inf
+            return None
+        self.on_fit()
+        return tuple(dial.values.index(best[dial.name]) for dial in self.dials)
 
     def descend(self, starts: list[Point], splits: list[Split], n_steps: int) -> Point:
         """From the best start, move while a neighbor is better. The earlier point wins a tie."""

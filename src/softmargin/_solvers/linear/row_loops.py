@@ -6,22 +6,18 @@ None for dense rows, and the value of a constant last feature. Only `_dot`, `_ad
 Positions are unsigned, which spares each access a test for a negative index.
 """
 
-from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from softmargin._runtime.arrays import Floats, Indices, Mask
-from softmargin._runtime.jit import _compile, compiled
+from softmargin._runtime.jit import compiled, inlined
 from softmargin._solvers.linear.records import MulticlassLoss, ResidualLoss
 
 Storage: TypeAlias = tuple[Any, Any, Any, float]
 
 
-_inlined = partial(_compile, forceinline=True)  # a call would cost as much as a short row
-
-
-@_inlined
+@inlined
 def _dot(values: Any, columns: Any, starts: Any, bias: float, row: int, w: Floats) -> float:
     total = 0.0
     if values.ndim == 2:
@@ -33,7 +29,7 @@ def _dot(values: Any, columns: Any, starts: Any, bias: float, row: int, w: Float
     return total + bias * w[-1]
 
 
-@_inlined
+@inlined
 def _add(
     values: Any, columns: Any, starts: Any, bias: float, row: int, factor: float, w: Floats
 ) -> None:
@@ -46,7 +42,7 @@ def _add(
     w[-1] += factor * bias
 
 
-@_inlined
+@inlined
 def _add_squares(
     values: Any, columns: Any, starts: Any, bias: float, row: int, factor: float, out: Floats
 ) -> float:
@@ -157,7 +153,7 @@ def sweep_residual_dual(
     return worst
 
 
-@_inlined
+@inlined
 def _project(point: Floats, size: int, own: int, cost: float) -> int:
     """Move point[:size] to the nearest β with sum 0, β[own] ≤ cost and the others ≤ 0.
 

@@ -7,6 +7,7 @@ Its progress does not depend on conditioning, so it finishes what SMO crawls on.
 import math
 
 import numpy as np
+import scipy.linalg
 
 from softmargin._gram.cache import add_rows
 from softmargin._runtime.arrays import Floats, Indices
@@ -17,7 +18,12 @@ MAX_BASIS = 2560
 # Added to the factored diagonal. Where the matrix is singular, the Newton step then runs far
 # along the flat direction and ends at a limit, which is the right move and needs no special case.
 _RIDGE = 2e-15
-_NEGATIVE_CURVATURE = -1e-7
+_INDEPENDENT, _NEGATIVE_CURVATURE = 1e-4, -1e-7  # shares of the diagonal
+
+
+def expected_work(n_free: int) -> float:
+    """Nanoseconds to finish from a rough solution, if about as many changes remain."""
+    return n_free * (1e5 + n_free**2) if n_free <= MAX_BASIS else math.inf
 
 
 class _NotConvex(Exception):
@@ -75,7 +81,20 @@ class _Basis:
         self._factor = np.empty((self.capacity, self.capacity))
         self._solved_groups = np.empty((group_of[-1] + 1, self.capacity))  # L⁻¹ of each indicator
         self._constant = float(np.median(np.abs(matrix.diagonal()))) or 1.0
-        self.members = np.empty(0, np.int64)
+        self.members: Indices = np.empty(0, np.int64)
+
+    def seed(self, candidates: Indices) -> None:
+        """Begin with those of the candidates that are clearly independent, in one factorization."""
+        groups = self._group_of[candidates]
+        matrix = self._matrix[np.ix_(candidates, candidates)]
+        matrix += self._constant * (groups[:, None] == groups)
+        floor = _INDEPENDENT * np.abs(matrix.diagonal()).max()
+        factor, order, size, _ = scipy.linalg.lapack.dpstrf(matrix.T, floor, overwrite_a=True)
+        self.members = candidates[order[:size] - 1]
+        self._factor[:size, :size] = factor[:size, :size].T
+        for group, solved in enumerate(self._solved_groups):
+            solved[:size] = self._group_of[self.members] == group
+            _forward(self._factor, solved[:size])
 
     def add(self, new: int) -> None:
         size, group = len(self.members), self._group_of[new]
@@ -131,19 +150,26 @@ class ActiveSet:
         self._basis = _Basis(matrix, group_of)
         self.n_steps = 0
         self.work = 0.0  # estimated nanoseconds
-        self.is_convex = True
+        self.is_stuck = False  # on negative curvature, or on more free variables than it can hold
 
     def solve(self, tol: float, max_steps: float, max_work: float, deadline: Deadline) -> None:
         fruitless = 0
+        free = np.flatnonzero((self._beta > self._lower) & (self._beta < self._upper))
+        if len(free) > 1:
+            self._basis.seed(free[: self._basis.capacity])
+            self.work += len(free) * len(self._basis.members) ** 2 / 100
         while self.n_steps < max_steps and self.work < max_work and not deadline.passed:
             entering = self._price(tol)
-            if entering is None or len(self._basis.members) + len(entering) > self._basis.capacity:
+            if entering is None:
+                return
+            if len(self._basis.members) + len(entering) > self._basis.capacity:
+                self.is_stuck = True
                 return
             try:
                 for new in entering:
                     self._basis.add(new)
             except _NotConvex:
-                self.is_convex = False
+                self.is_stuck = True
                 return
             before = self._beta.copy()
             self._descend(max_steps, deadline)

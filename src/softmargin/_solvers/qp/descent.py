@@ -8,7 +8,7 @@ import numpy as np
 
 from softmargin._gram.shifted import ShiftedGram
 from softmargin._runtime.arrays import Floats, Indices
-from softmargin._solvers.qp.active_set import MAX_BASIS, ActiveSet
+from softmargin._solvers.qp.active_set import MAX_BASIS, ActiveSet, expected_work
 from softmargin._solvers.qp.iterate import Iterate
 from softmargin._solvers.qp.selection import BlockChooser, Violations, violations
 from softmargin._solvers.qp.smo import MAX_BLOCK, RUNAWAY, solve_block
@@ -49,20 +49,27 @@ class Descent:
         self._chooser = BlockChooser(iterate)
         self._scale = float(np.abs(self._program.targets).max())
         self._n_rounds, self._noise, self._last_catch_up = 0, 0.0, 0.0
-        self._is_convex = True
+        self._is_stuck = False
+        self._effort = 0  # steps, with a round that takes few charged for its block
         self.work = 0.0
         self.violation = math.inf
 
     def by_smo(self, tol: float) -> Outcome:
-        """Run until done, or until doubling the work has barely reduced the violation."""
-        iterate = self._iterate
-        patience = iterate.n_steps + 10 * self._n_variables + 5000
+        """Run until done or crawling.
+
+        Crawling is when doubling the work has barely reduced the violation, or when the active-set
+        method would have finished by now.
+        """
+        iterate, start = self._iterate, self.work
+        patience = self._effort + 10 * self._n_variables + 5000
         checkpoint, earlier, best = 2 * self.work, self.violation, self.violation
         while not isinstance(found := self._survey(tol), Outcome):
             best = min(best, found.worst)
             if self.work >= checkpoint:
-                if iterate.n_steps > patience and best > earlier / 3:
-                    return Outcome.CRAWLING
+                if self._effort > patience:
+                    rival = expected_work(len(iterate.free(iterate.active)))
+                    if best > earlier / 3 or self.work - start > rival > 0:
+                        return Outcome.CRAWLING
                 checkpoint, earlier = 2 * self.work, best
             self._smo_round(found, tol)
         return found
@@ -72,7 +79,7 @@ class Descent:
         end = self.work + max_work
         self._chooser.last = self._iterate.active
         while not isinstance(found := self._survey(tol), Outcome):
-            if self.work >= end or not self._is_convex:
+            if self.work >= end or self._is_stuck:
                 return Outcome.CRAWLING
             self._active_set_round(found, tol, end - self.work)
         return found
@@ -151,7 +158,7 @@ class Descent:
         solver = ActiveSet(matrix, beta, residual, lower, upper, self._program.group_of[block])
         max_steps = self._options.max_iter - iterate.n_steps
         solver.solve(max(tol, self._noise) / 2, max_steps, max_work, self._gram.resources.deadline)
-        self._is_convex = solver.is_convex
+        self._is_stuck = solver.is_stuck
         self._commit(block, matrix, beta, solver.n_steps, solver.work)
 
     def _block_problem(
@@ -174,5 +181,6 @@ class Descent:
             else:
                 iterate.move(self._hessian, block[moved], values[moved])
         iterate.n_steps += max(n_steps, 1)
+        self._effort += max(n_steps, len(block) // 4)
         products = gram.product_cost * len(iterate.active) * np.count_nonzero(moved)
         self.work += _ROUND_OVERHEAD + work + gram.cost * len(block) ** 2 + products

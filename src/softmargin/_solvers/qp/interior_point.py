@@ -11,7 +11,7 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
 
-from softmargin._runtime.arrays import Floats, Rows
+from softmargin._runtime.arrays import Floats, Rows, summed_by
 from softmargin._runtime.deadline import Deadline
 from softmargin._solvers.qp.program import QuadraticProgram
 
@@ -35,11 +35,11 @@ class _Constraints:
         return scores[self._rows] + vector[self.rank :][self.group_of]
 
     def transposed_times(self, values: Floats) -> Floats:
-        by_group = np.bincount(self.group_of, values, self._n_groups)
+        by_group = summed_by(self.group_of, values, self._n_groups)
         return np.concatenate((self._factor.T @ self._by_row(values), by_group))
 
     def _by_row(self, values: Floats) -> Floats:
-        return np.bincount(self._rows, values, self._factor.shape[0])
+        return summed_by(self._rows, values, self._factor.shape[0])
 
     def normal_solver(self, weights: Floats) -> Callable[[Floats], Floats]:
         """Solves with Aᵀ diag(weights) A, plus the identity on Z's columns."""
@@ -79,11 +79,11 @@ class _Iterate:
             depth = np.where(has_lower & has_upper, (upper - lower) / 2, scale / self._shift)
             self.beta = np.where(has_lower, lower + depth, upper - depth)
         self._primal = np.zeros(constraints.rank + len(self._sums))
-        self.distance = depth[self.owner]
-        self.multiplier = np.full(len(self.owner), scale)
+        self.distance: Floats = depth[self.owner]
+        self.multiplier: Floats = np.full(len(self.owner), scale)
 
     def _by_variable(self, values: Floats) -> Floats:
-        return np.bincount(self.owner, values, len(self.beta))
+        return summed_by(self.owner, values, len(self.beta))
 
     def advance(self) -> tuple[Floats, float]:
         """Take a step. Returns the share by which each distance is heading to 0, and the length."""
@@ -132,7 +132,8 @@ def interior_point(program: QuadraticProgram, factor: Rows, deadline: Deadline) 
         return None
     constraints = _Constraints(program, factor, deadline)
     iterate = _Iterate(program, constraints)
-    closing, infeasibility = np.zeros(0), 1.0
+    closing: Floats = np.zeros(0)
+    infeasibility = 1.0
     with np.errstate(all="ignore"):
         for _ in range(_MAX_STEPS):
             try:

@@ -55,7 +55,7 @@ class Iterate:
 
     def resume(self, beta: Floats, scores: Floats) -> None:
         """Work from a known Kβ for another β, rather than from zero."""
-        self.residual = self.program.targets - scores - self.program.shift * beta
+        self.residual: Floats = self.program.targets - scores - self.program.shift * beta
         self.active: Indices = np.arange(0)
         self._stale = [_Stale.at(np.arange(len(beta)), beta)]
 

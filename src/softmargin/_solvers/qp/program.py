@@ -43,7 +43,7 @@ class QuadraticProgram:
         return bool((np.isinf(self.upper - self.lower) & (self.shift == 0)).any())
 
     def feasible_point(self, near: Floats | None = None) -> Floats:
-        """`near` (or zero) within the limits, with as few variables as it takes moved to the sums."""
+        """`near` (or zero) within the limits, with few variables moved to meet the sums."""
         beta = np.clip(
             np.zeros(len(self.targets)) if near is None else near, self.lower, self.upper
         )
@@ -70,7 +70,7 @@ class QuadraticProgram:
         return levels
 
     def duality_gap(self, beta: Floats, residual: Floats, levels: Floats) -> float:
-        """The primal objective at (w, levels) less the dual's: at least the distance to the optimum.
+        """The primal objective at (w, levels) less the dual's: at least the way left to go.
 
         It is infinite if that point breaks a constraint that has no slack.
         """

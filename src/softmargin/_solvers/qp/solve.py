@@ -87,7 +87,7 @@ def _audit(iterate: Iterate, exact: ShiftedGram) -> float:
 def _polish(
     iterate: Iterate, rough: ShiftedGram, exact: ShiftedGram, options: Options, error: float
 ) -> bool:
-    """Finish in float64 on the variables that are close enough to their level for `error` to matter."""
+    """Finish in float64 on the variables so near their level that `error` could matter."""
     is_exact = np.zeros(len(iterate.beta), bool)
     # The objective and the slacks rest on the support's residuals, and should be good to tol too.
     wanted = iterate.beta != 0 if error > _SAFETY * options.tol else is_exact
@@ -146,7 +146,7 @@ def _descend(iterate: Iterate, exact: ShiftedGram, options: Options, whole: bool
             may_jump = False
             if _jump_near_optimum(iterate, exact.gram):
                 iterate.catch_up(exact)
-        outcome = descent.by_active_set(options.tol, max_work=max(2 * descent.work, 1e9))
+        outcome = descent.by_active_set(options.tol, max_work=max(2 * descent.work, 1e10))
         if outcome is not Outcome.CRAWLING:
             break
         if descent.work > 1e11 + 1e7 * len(iterate.beta) and descent.violation > earlier / 2:
@@ -156,5 +156,5 @@ def _descend(iterate: Iterate, exact: ShiftedGram, options: Options, whole: bool
         return Status.MAX_ITER
     if outcome is Outcome.RUNAWAY:
         return Status.UNBOUNDED if iterate.program.may_be_unbounded else Status.STALLED
-    is_trusted = descent.violation <= options.tol and iterate.noise(exact) <= options.tol
+    is_trusted = descent.violation <= options.tol and _SAFETY * iterate.noise(exact) <= options.tol
     return Status.CONVERGED if is_trusted else Status.STALLED
