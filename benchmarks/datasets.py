@@ -22,6 +22,8 @@ _OPENML = {
     "letter": ("letter", 16000),
     "magic": ("MagicTelescope", None),
     "pima": ("diabetes", None),
+    "shuttle": ("shuttle", 43500),
+    "usps": ("usps", 7291),
     "spambase": ("spambase", None),
     "w8a": ("w8a", 49749),
 }

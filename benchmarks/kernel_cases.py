@@ -25,6 +25,10 @@ def _dense(data: Dataset) -> tuple[Any, Any]:
     return data.X.toarray() if hasattr(data.X, "toarray") else data.X, data.y
 
 
+def _as_given(data: Dataset) -> tuple[Any, Any]:
+    return data.X, data.y
+
+
 def _alphabet_halves(data: Dataset) -> tuple[Any, Any]:
     return standardized(data.X), data.y < 13
 
@@ -47,6 +51,11 @@ BINARY = {
     "fashion": Case("fashion_mnist", _tops_or_not, {"C": 10, "gamma": 0.02}),
 }
 CASES = BINARY | {
+    "w8a": Case("w8a", _as_given, {"C": 8, "gamma": 0.05}),
+    "shuttle": Case("shuttle", _scaled, {"C": 100, "gamma": 1 / 9}),
+    "usps": Case("usps", _as_given, {"C": 10, "gamma": 1 / 128}),
+    "magic1000": Case("magic", _scaled, {"C": 1000, "gamma": 0.1}),
+    "fashion10": Case("fashion_mnist", _scaled, {"C": 10, "gamma": 1 / 784}),
     "letter26": Case("letter", _scaled, {"C": 10, "gamma": 0.25}),
     "california": Case(
         "california", _scaled_target_too, {"C": 10, "gamma": 0.25, "epsilon": 0.1}, "SVR"

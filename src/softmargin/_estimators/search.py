@@ -11,7 +11,7 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import check_scoring, get_scorer_names
+from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.model_selection import check_cv
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import StrOptions
@@ -197,7 +197,9 @@ class Search(BaseEstimator, ABC):
 
     def _score(self, model: Any, X: Rows, y: Any, weights: Floats) -> float:
         weighted = {} if (weights == 1).all() else {"sample_weight": weights}
-        return float(check_scoring(model, self.scoring)(model, X, y, **weighted))
+        if self.scoring is None:
+            return float(model.score(X, y, **weighted))
+        return float(get_scorer(self.scoring)(model, X, y, **weighted))
 
     def _rows(self, X: Any) -> Rows:
         check_is_fitted(self, "best_estimator_")

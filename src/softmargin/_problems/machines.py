@@ -164,4 +164,10 @@ def train_one_class(gram: Gram, weights: Floats, nu: float, options: Options) ->
     largest_score = nu * weights.sum() * np.abs(gram.diagonal).max()
     options = replace(options, tol=options.tol * min(1.0, largest_score or 1.0))
     machine = _read(solve(programs.one_class(weights, nu), gram, options), len(weights))
-    return replace(machine, slack=np.maximum(0, -machine.values))
+    # Free support vectors lie on the boundary, where rounding would make outliers of half of them
+    # and break ν's promise. The boundary moves out, by about `tol` at most, to take them in.
+    inside = machine.values[machine.coef < weights]
+    nudge = options.tol / 8 - np.nan_to_num(inside).min(initial=0.0)
+    nudge = min(nudge, 1.125 * options.tol)
+    values = machine.values + nudge
+    return replace(machine, intercept=machine.intercept + nudge, values=values, slack=np.maximum(0, -values))
