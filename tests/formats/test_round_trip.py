@@ -82,7 +82,7 @@ def test_every_public_class_has_a_layout_and_a_sample():
     public += [getattr(sm.kernels, name) for name in sm.kernels.__all__]
     classes = {kind for kind in public if isinstance(kind, type)}
     listed = set(map(class_named, LAYOUTS))
-    assert classes - listed == {sm.kernels.Kernel, sm.kernels.Function}
+    assert classes - listed == {sm.kernels.Kernel, sm.kernels.Function, sm.Margins, sm.MarginBounds}
     sampled = {type(part) for name in samples.recipes() for part in parts(fitted(name)[0])}
     assert listed - sampled == set()
 

@@ -8,10 +8,11 @@ import pytest
 import scipy.sparse as sp
 from sklearn import svm
 from sklearn.base import clone
+from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MaxAbsScaler, Normalizer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, Normalizer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import softmargin as sm
@@ -115,6 +116,36 @@ def test_support_for_regression_covers_the_tube_and_the_solvers_error():
     assert (given.tolerance, given.upper_bound) == (0.21, least.upper_bound)
     tight = sm.fit_certified(estimator, X, TARGETS, method="support", tolerance=0.2 + 1e-12)
     assert tight.certificate.upper_bound == 1
+
+
+@pytest.mark.parametrize("method", ["margin", "support"])
+def test_a_class_seen_only_in_the_pilot_gets_no_claim(method):
+    rare = Y.copy()
+    rare[pilot_of(sm.fit_certified(SCALED, X, Y, method=method)).argmax()] = 2
+    certificate = sm.fit_certified(SCALED, X, rare, method=method).certificate
+    assert certificate.upper_bound == 1
+    assert "has no rows" in certificate.notes[0]
+
+
+def shifted_in_place(rows):
+    rows -= 1
+    return rows
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        GridSearchCV(make_pipeline(StandardScaler(copy=False), sm.SVC()), {"svc__C": [1]}, cv=2),
+        make_pipeline(FunctionTransformer(shifted_in_place), sm.LinearSVC()),
+        RidgeClassifier(copy_X=False),
+    ],
+    ids=["search", "function", "final"],
+)
+def test_steps_that_overwrite_their_input_get_a_copy(estimator):
+    rows = X.copy()
+    fit = sm.fit_certified(estimator, rows, Y, method="margin")
+    np.testing.assert_array_equal(rows, X)
+    assert np.mean(fit.predict(X.copy()) != Y) < 0.05 < fit.certificate.upper_bound < 0.5
 
 
 def test_an_unfinished_fit_gets_no_count():

@@ -59,16 +59,18 @@ def fit_on_all_rows(
         _require_count(parts.final, tolerance, parts.target.scale_ if parts.target else 1.0)
 
     rows = preprocessing.transformed([step for _, step in parts.steps], X)
+    counted = np.arange(len(y)) if pilot is None else np.flatnonzero(~pilot)
     used_rows, used_y = rows, y
     if for_count and pilot is not None:
-        used_rows, used_y = _safe_indexing(rows, np.flatnonzero(~pilot)), y[~pilot]
+        used_rows, used_y = _safe_indexing(rows, counted), y[counted]
     trained = _with_tight_tol(settled) if for_count else settled
     model = settled.whole(trained.fitted(used_rows, used_y))
 
-    seen = observe(model, X, y)
-    record = history(seen.rows, pilot, parts.choices)
-    evidence = gather(seen if pilot is None else seen.only(~pilot), tolerance, steps_are_fixed=True)
+    seen = observe(model, X if pilot is None else _safe_indexing(X, counted), y[counted])
+    evidence = gather(seen, tolerance, steps_are_fixed=True)
     evidence = replace(evidence, choices=evidence.choices & parts.choices)
+    if evidence.classes is not None and len(np.unique(y)) > len(evidence.classes):
+        evidence = replace(evidence, count=None)  # the pilot has a class that the model lacks
     if voids := evidence.choices.voids + (evidence.choices.voids_count if for_count else ()):
         raise ValueError(f'method="{method}" cannot certify this model. {voids[0]} {_USE_HOLDOUT}')
     if for_count:
@@ -99,7 +101,7 @@ def fit_on_all_rows(
         ),
         notes=(note, *caveats),
     )
-    return CertifiedFit(model, certificate, _history=record)
+    return CertifiedFit(model, certificate, _history=history(rows, pilot, parts.choices))
 
 
 def _require_count(final: Any, tolerance: float | None, unit: float) -> None:

@@ -30,6 +30,8 @@ class Settled:
 
     def fitted(self, rows: Any, y: Any) -> Any:
         """A new final estimator, fitted on rows that have been through the steps."""
+        if not getattr(self.parts.final, "copy_X", True):
+            rows = copy.deepcopy(rows)
         if (target := self.parts.target) is None:
             return clone(self.parts.final).fit(rows, y)
         wrapper = copy.copy(target)
@@ -60,7 +62,7 @@ def settle(estimator: Any, X: Any, y: Any, pilot: Mask, *, for_count: bool) -> S
         parts, is_needed = replace(parts, choices=Choices()), True
     else:
         if parts.searched:  # any rule may pick the winner, since every candidate is paid for
-            parts = opened(model.fit(X, y))
+            parts = opened(model.fit(copy.deepcopy(X), y))
         is_needed = _learns_from_rows(parts, for_count)
         steps = [(name, clone(step)) for name, step in parts.steps]
         if steps:

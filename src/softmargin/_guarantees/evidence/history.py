@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from softmargin._guarantees.certified_fit import CertifiedFit
-from softmargin._guarantees.evidence.observation import Observation
+from softmargin._guarantees.evidence.observation import Observation, numeric
 from softmargin._guarantees.evidence.record import Choices
 from softmargin._guarantees.evidence.wrappers import opened
 from softmargin._runtime.arrays import Mask, Rows
@@ -24,7 +24,9 @@ _LOST_PILOT = (
 def history(rows: Rows, pilot: Mask | None, choices: Choices) -> dict[str, Any]:
     """Plain data, as a model file holds it."""
     record = {"n_classes": choices.n_classes, "n_settings": choices.n_settings}
-    return record if pilot is None else record | {"pilot": pilot, "mark": _mark(rows, pilot)}
+    return (
+        record if pilot is None else record | {"pilot": pilot, "mark": _mark(numeric(rows), pilot)}
+    )
 
 
 def holdout_history(model: Any) -> dict[str, Any]:

@@ -109,7 +109,7 @@ def observe(model: Any, X: Any, y: Any) -> Observation:
     if is_rowwise and not _explains(seen, scores, few, predicted.ravel()):
         raise ValueError(
             f"The predictions of this {type(parts.final).__name__} do not follow from its fitted "
-            "attributes, so its margins cannot be read."
+            "attributes, so its margins cannot be read. It was altered, or is very ill-conditioned."
         )
     return seen
 

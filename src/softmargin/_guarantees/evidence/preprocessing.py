@@ -5,6 +5,7 @@ are not valid. Two ways out cost nothing: an affine step folds into a first laye
 not notice a monotone one. Types must match exactly, since a subclass may do anything.
 """
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -53,8 +54,11 @@ def keeps_order(step: Any) -> bool:
 
 
 def transformed(steps: Sequence[Any], X: Any) -> Any:
+    """X stays as it is, though some steps overwrite their input."""
+    if not all(getattr(step, "copy", False) is True for step in steps):
+        X = copy.deepcopy(X)
     for step in steps:
-        X = step.transform(X if getattr(step, "copy", True) else X.copy())
+        X = step.transform(X)
     return X
 
 
