@@ -91,6 +91,8 @@ def test_finds_a_window_that_closes_again():
     assert theorems(m, 1e-6)["V.2"]().upper_bound <= 0.5
     assert theorems(10**18, 1e-6)["V.2"]().upper_bound > 0.5
     assert needed("V.2", 4e-6) is None
+    assert needed("VII.14", 0.0015) is not None
+    assert needed("VII.14", 0.003) is None
 
 
 @pytest.mark.parametrize("rate", [0, 0.01, 0.04])

@@ -1,5 +1,6 @@
 """What must hold whatever the numbers: honest output, clear refusals, and the lemmas themselves."""
 
+import doctest
 import inspect
 import itertools
 import math
@@ -187,6 +188,13 @@ def test_disagreement_splits_delta_four_to_one():
     counts = {"n_errors": 10, "n_samples": 800, "n_disagreements": 0, "n_unlabeled": 100}
     bound = b.disagreement(**counts, delta=0.25, n_candidates=20)
     assert bound.upper_bound == pytest.approx(0.02502140 + 0.02951305, abs=1e-8)
+
+
+def test_the_docstrings_examples():
+    modules = {inspect.getmodule(getattr(b, name)) for name in b.__all__}
+    results = [doctest.testmod(module) for module in modules]
+    assert sum(result.attempted for result in results) > 10
+    assert not any(result.failed for result in results)
 
 
 def test_loads_neither_numba_nor_scikit_learn():
