@@ -19,7 +19,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.spatial.distance import cdist
 
-from softmargin._runtime.arrays import Floats, Rows
+from softmargin._runtime.arrays import Floats, Rows, summed_by
 
 __all__ = [
     "RBF",
@@ -293,6 +293,9 @@ def _inner_products(X: Rows, Y: Rows) -> Floats:
 def _squared_norms(X: Any) -> Floats:
     if sp.issparse(X):
         X = _as_rows(X)
+        if X.has_canonical_format:
+            row_of = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
+            return summed_by(row_of, np.square(X.data[: len(row_of)]), X.shape[0])
         return np.asarray(X.multiply(X).sum(axis=1)).ravel()
     X = X if isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind == "f" else _as_rows(X)
     return np.einsum("ij,ij->i", X, X, dtype=np.float64)

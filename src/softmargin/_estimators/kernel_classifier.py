@@ -11,7 +11,6 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from softmargin._estimators import one_vs_one, validation
 from softmargin._estimators.all_or_nothing import all_or_nothing
@@ -181,7 +180,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine, ABC):
 
     def predict(self, X: Any) -> Any:
         """The class with the most votes."""
-        check_is_fitted(self)
+        self._require_fit()
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'.")
         tally = one_vs_one.one_vs_rest if self.break_ties else one_vs_one.votes
@@ -196,7 +195,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine, ABC):
     @available_if(has_probabilities)
     def predict_proba(self, X: Any) -> Floats:
         """Each class's probability. Near the boundary the likeliest may differ from `predict`."""
-        check_is_fitted(self)
+        self._require_fit()
         if len(self.probA_) == 0:
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False"

@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from numbers import Integral, Real
 from typing import Any, ClassVar
 from weakref import WeakKeyDictionary
@@ -18,10 +19,10 @@ from softmargin import kernels
 from softmargin._estimators import kernel_input, one_vs_one, validation
 from softmargin._gram.binding import KernelRows, TrainingRows
 from softmargin._gram.compiled_tiler import large_offset, shifted
-from softmargin._gram.evaluate import Centers
+from softmargin._gram.evaluate import Expansion
 from softmargin._gram.operator import Gram, Resources
 from softmargin._problems.machines import Machine
-from softmargin._runtime.arrays import Floats, Indices
+from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.threads import Workers
 from softmargin._solvers.qp import Options, Solution
@@ -30,7 +31,7 @@ from softmargin._tuning.path import Path
 
 _BATCH_VALUES = 1 << 22
 # Support vectors laid out for scoring. Kept outside the estimator so that it is never pickled.
-_LAID_OUT: WeakKeyDictionary[Any, tuple[Any, Centers]] = WeakKeyDictionary()
+_LAID_OUT: WeakKeyDictionary[Any, tuple[Any, Any, Expansion]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,8 @@ class KernelMachine(BaseEstimator):
     }
     # Where the coefficients sum to 0, moving the origin changes only the intercept.
     _origin_is_free = True
+    # A tuner's held-out rows and their scores, which it has more cheaply than `_expansion` would.
+    _cached_scores: tuple[Rows, Floats] | None = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -217,21 +220,34 @@ class KernelMachine(BaseEstimator):
 
     def _map_scores(self, X: Any, finish: Callable[[Floats], Any]) -> Any:
         """`finish` of each batch's scores, which have one column a machine, joined together."""
-        check_is_fitted(self)
+        if self._cached_scores is not None and X is self._cached_scores[0]:
+            return finish(self._cached_scores[1])
+        self._require_fit()
         X = self._checked_rows(X, reset=False)
-        if sp.issparse(X) and self.kernel_ is not None and not sp.issparse(self.support_vectors_):
+        is_array = isinstance(X, np.ndarray)
+        if not is_array and self.kernel_ is not None and not sp.issparse(self.support_vectors_):
             name = type(self).__name__
             raise ValueError(f"cannot use sparse input in {name!r} trained on dense data")
+        if is_array and len(X) == 1:  # quicker than setting up threads
+            return finish(self._scores(X, Workers(), 0))
         results, n_done = [], 0
-        with Workers(self.n_jobs) as workers, np.errstate(over="ignore", invalid="ignore"):
+        with Workers(self.n_jobs) as workers:
             for batch in self._batches(X):
-                scores = self._expansion(batch, workers) + self.intercept_
-                if not np.isfinite(scores).all():
-                    row = n_done + np.isfinite(scores).all(axis=1).argmin()
-                    raise ValueError(f"The score of row {row} overflows float64.")
-                results.append(finish(scores))
-                n_done += len(scores)
+                results.append(finish(self._scores(batch, workers, n_done)))
+                n_done += len(results[-1])
         return np.concatenate(results)
+
+    def _require_fit(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+
+    def _scores(self, X: Any, workers: Workers, first_row: int) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            scores = self._expansion(X, workers) + self.intercept_
+        if not (finite := np.isfinite(scores)).all():
+            row = first_row + finite.all(axis=1).argmin()
+            raise ValueError(f"The score of row {row} overflows float64.")
+        return scores
 
     def _batches(self, X: Any) -> Iterator[Any]:
         n_rows, per_row = _num_samples(X), len(self.n_support_) ** 2
@@ -251,25 +267,29 @@ class KernelMachine(BaseEstimator):
         if self._weights is not None:
             scores = X @ self._weights.T
             return scores.toarray() if sp.issparse(scores) else scores
-        coef = self.dual_coef_.toarray() if sp.issparse(self.dual_coef_) else self.dual_coef_
-        edges = [0, *self.n_support_.cumsum().tolist()]
-        if not edges[-1] == len(self.support_) == coef.shape[1]:
-            raise ValueError(f"The internal representation of {type(self).__name__} was altered.")
         if self.kernel_ is not None:
-            return one_vs_one.pair_sums(self._centers(edges).sums(X, coef, workers))
+            return one_vs_one.pair_sums(self._laid_out(self.kernel_).sums(X, workers))
         if self._callable_rows is not None:
             X = kernel_input.called(self.kernel, X, self._callable_rows)
-        parts = map(slice, edges, edges[1:])
-        sums = [X[:, self.support_[part]] @ coef[:, part].T for part in parts]
+        parts = [slice(first, end) for first, end in pairwise(self._edges())]
+        sums = [X[:, self.support_[part]] @ self.dual_coef_[:, part].T for part in parts]
         return one_vs_one.pair_sums(np.stack(sums))
 
-    def _centers(self, edges: list[int]) -> Centers:
-        vectors, centers = _LAID_OUT.get(self, (None, None))
-        if centers is None or vectors is not self.support_vectors_:
-            assert self.kernel_ is not None
-            centers = Centers(self.kernel_, self.support_vectors_, edges)
-            _LAID_OUT[self] = self.support_vectors_, centers
-        return centers
+    def _edges(self) -> list[int]:
+        """Where each class's support vectors begin and end. A lone machine need not know."""
+        edges = [0, *accumulate(self.n_support_.tolist())]
+        if not edges[-1] == len(self.support_) == self.dual_coef_.shape[1]:
+            raise ValueError(f"The internal representation of {type(self).__name__} was altered.")
+        return edges if len(edges) > 3 else [0, edges[-1]]
+
+    def _laid_out(self, kernel: kernels.Kernel) -> Expansion:
+        vectors, coef, expansion = _LAID_OUT.get(self, (None, None, None))
+        if expansion is None or vectors is not self.support_vectors_ or coef is not self.dual_coef_:
+            vectors, coef = self.support_vectors_, self.dual_coef_
+            dense_coef = coef.toarray() if sp.issparse(coef) else coef
+            expansion = Expansion(kernel, vectors, dense_coef, self._edges())
+            _LAID_OUT[self] = vectors, coef, expansion
+        return expansion
 
 
 def _summary(machine: Machine) -> str:

@@ -59,8 +59,8 @@ def stacked(n_rows: int, fits: list[tuple[Indices, Machine]]) -> Rows:
 
 def pair_sums(by_class: Floats) -> Floats:
     """Each pair's sum, from by_class[c, row, line]: the sum over class c's support vectors."""
-    if len(by_class) <= 2:
-        return by_class.sum(axis=0)
+    if len(by_class) == 1:
+        return by_class[0]
     first, second = np.triu_indices(len(by_class), 1)
     return (by_class[first, :, second - 1] + by_class[second, :, first]).T
 

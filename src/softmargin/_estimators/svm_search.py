@@ -110,6 +110,8 @@ class SVMSearch(Search):
         if not sample.splits:
             return self._judge(model, trained, sample), trained.status
         test = sample.splits[split][1]
-        return self._score(
-            model, sample.X[test], sample.y[test], sample.weights[test]
-        ), trained.status
+        X_test = sample.X[test]
+        if (known := path.scores(trained.fits, test)) is not None:
+            is_turned = is_classifier(self) and len(trained.fits) == 1
+            model._cached_scores = X_test, -known if is_turned else known
+        return self._score(model, X_test, sample.y[test], sample.weights[test]), trained.status

@@ -31,6 +31,12 @@ def checked_rows(estimator: Any, X: Any, *, reset: bool, accept_sparse: bool = T
 
     The result may be the caller's own array, and read-only. `reset` records the columns, in `fit`.
     """
+    if _is_ready(X) and not hasattr(estimator, "feature_names_in_"):
+        # The general checks below would take longer than a small fit or prediction.
+        _refuse_non_finite(X, None)
+        if reset or X.shape[1] != getattr(estimator, "n_features_in_", None):
+            _check_n_features(estimator, X, reset=reset)
+        return X
     validate_data(estimator, X, reset=reset, skip_check_array=True, ensure_2d=False)  # names
     X = check_array(
         X,
@@ -49,6 +55,11 @@ def checked_rows(estimator: Any, X: Any, *, reset: bool, accept_sparse: bool = T
     return X
 
 
+def _is_ready(X: Any) -> bool:
+    is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.flags.c_contiguous
+    return is_matrix and X.dtype in (np.float64, np.float32)
+
+
 def _canonical(X: Rows) -> Rows:
     # Compiled loops index without checks, so a malformed matrix must stop here.
     if X.nnz and not 0 <= X.indices[: X.nnz].min() <= X.indices[: X.nnz].max() < X.shape[1]:
@@ -61,9 +72,12 @@ def _canonical(X: Rows) -> Rows:
 
 def _refuse_non_finite(X: Rows, names: Any) -> None:
     values = X.data if sp.issparse(X) else X.reshape(-1)
-    with np.errstate(over="ignore", invalid="ignore"):
-        if np.isfinite(values.sum()) or (finite := np.isfinite(values)).all():
-            return
+    if len(values) > 1 << 16:  # a sum needs no second array
+        with np.errstate(over="ignore", invalid="ignore"):
+            if np.isfinite(values.sum()):
+                return
+    if (finite := np.isfinite(values)).all():
+        return
     first = int(finite.argmin())
     if sp.issparse(X):
         row, column = np.searchsorted(X.indptr, first, side="right") - 1, X.indices[first]
@@ -115,13 +129,23 @@ def _refuse_non_finite_target(y: Any) -> None:
         raise ValueError(f"y contains NaN or infinity at row {bad.argmax()}, counting from 0.")
 
 
+def _are_plain_labels(y: Any, X: Rows) -> bool:
+    """A few small whole numbers, one a row, which scikit-learn's slower checks would pass."""
+    if type(y) is not np.ndarray or y.dtype.kind not in "biuf" or type(X) is not np.ndarray:
+        return False
+    if y.ndim != 1 or y.shape != X.shape[:1] or len(y) == 0:
+        return False
+    return float(y.max()) - float(y.min()) < len(y) / 2 - 1 and bool((y == np.rint(y)).all())
+
+
 def checked_labels(estimator: Any, X: Rows, y: Any) -> tuple[Any, Indices]:
     """The sorted classes, of which there are at least two, and each row's place among them."""
     _require_target(estimator, y)
-    y = column_or_1d(y, warn=True)
-    check_consistent_length(X, y)
-    _refuse_non_finite_target(y)
-    check_classification_targets(y)
+    if not _are_plain_labels(y, X):
+        y = column_or_1d(y, warn=True)
+        check_consistent_length(X, y)
+        _refuse_non_finite_target(y)
+        check_classification_targets(y)
     classes, labels = np.unique(y, return_inverse=True)
     if len(classes) < 2:
         raise ValueError(

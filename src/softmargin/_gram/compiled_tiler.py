@@ -16,6 +16,7 @@ from softmargin import kernels
 from softmargin._gram import loops
 from softmargin._gram.tiler import Tiler
 from softmargin._runtime.arrays import Floats, Indices, Rows
+from softmargin._runtime.jit import compiled
 
 STANDARD_KERNELS = (
     kernels.Linear,
@@ -89,15 +90,17 @@ class CompiledTiler(Tiler):
         return width * (0.5 + 0.06 * per_row) if narrow else 2 + 0.15 * per_row
 
     def prepare(self, X: Rows) -> Any:
-        with np.errstate(over="ignore", invalid="ignore"):
-            if self._sparse:
+        if self._sparse:
+            with np.errstate(over="ignore", invalid="ignore"):
                 matrix = self._as_sparse(X)
                 return _sparse_rows(matrix, self._bias(matrix))
-            values = np.empty(X.shape, self.dtype)
-            for part, chunk in _chunks(X):
-                chunk = chunk.toarray() if sp.issparse(chunk) else chunk
-                values[part] = chunk if self._center is None else chunk - self._center
-            return loops.DenseRows(values, self._bias(values))
+        rows = loops.DenseRows(np.empty(X.shape, self.dtype), np.empty(X.shape[0], self.dtype))
+        center = np.zeros(X.shape[1]) if self._center is None else self._center
+        for part, chunk in _chunks(X) if X.shape[0] > 1 else [(slice(1), X)]:
+            chunk = chunk if isinstance(chunk, np.ndarray) else chunk.toarray()
+            weights = self._constant, self._norm_weight
+            _center_rows(_read_only(chunk), center, *weights, rows.values[part], rows.bias[part])
+        return rows
 
     def _as_sparse(self, X: Rows) -> Rows:
         matrix = sp.csr_array(X) if sp.issparse(X) else _compress(X)
@@ -144,6 +147,25 @@ class CompiledTiler(Tiler):
         self, rows: Any, picked: Indices, panel: Any, weights: Floats, out: Floats
     ) -> None:
         loops.accumulate(rows, picked, panel, self.formula, weights, out)
+
+
+def _read_only(X: Floats) -> Floats:
+    """One array type, whatever came in: each other would compile anew."""
+    view = np.ascontiguousarray(X, np.float64).view()
+    view.flags.writeable = False
+    return view
+
+
+@compiled
+def _center_rows(
+    X: Floats, center: Floats, constant: float, norm_weight: float, values: Floats, bias: Floats
+) -> None:
+    for i in range(len(X)):
+        source, target, squared_norm = X[i], values[i], 0.0
+        for j in range(len(source)):
+            target[j] = source[j] - center[j]
+            squared_norm += np.float64(target[j]) * target[j]
+        bias[i] = constant + (norm_weight * squared_norm if norm_weight else 0.0)
 
 
 def _sparse_rows(matrix: Rows, bias: Floats) -> loops.SparseRows:
@@ -200,7 +222,13 @@ def shifted(X: Rows, center: Floats) -> Rows:
         return X
     if not sp.issparse(X):
         return X - center
-    return X - sp.csr_array(np.ones((X.shape[0], 1))) @ sp.csr_array(center[None, :])
+    n_rows, columns = X.shape[0], np.flatnonzero(center)
+    parts = (
+        np.tile(center[columns], n_rows),
+        np.tile(columns, n_rows),
+        np.arange(n_rows + 1) * len(columns),
+    )
+    return X - sp.csr_array(parts, shape=X.shape)
 
 
 def _squared_distances(X: Rows, center: Floats) -> Floats:

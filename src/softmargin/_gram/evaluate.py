@@ -77,23 +77,41 @@ class Centers:
         self._run(task, X, workers)
         return out
 
-    def sums(self, X: Rows, coef: Floats, workers: Workers) -> Floats:
+    def _run(self, task: Callable[[slice], None], X: Rows, workers: Workers) -> None:
+        if self._panels and X.shape[0] == 1:
+            task(slice(0, 1))
+        elif self._panels:
+            parts = self._tiler.tasks(X.shape[0], self._n_centers, longest=2048)
+            run_tasks(self._tiler, workers, task, parts)
+
+
+class Expansion(Centers):
+    """Centers with coefficients: `coef` has a line for each output."""
+
+    def __init__(
+        self,
+        kernel: kernels.Kernel,
+        centers: Rows,
+        coef: Floats,
+        edges: Sequence[int] | None = None,
+    ) -> None:
+        super().__init__(kernel, centers, edges)
+        self._n_outputs = len(coef)
+        self._weights = [
+            np.array(coef[:, part], np.float64, order="C") for _, part, _ in self._panels
+        ]
+
+    def sums(self, X: Rows, workers: Workers) -> Floats:
         """out[s, i, m] = Σ over centers j of segment s of k(X[i], center j) · coef[m, j]."""
-        out = np.zeros((self._n_segments, X.shape[0], len(coef)))
-        weights = [np.array(coef[:, part], np.float64, order="C") for _, part, _ in self._panels]
+        out = np.zeros((self._n_segments, X.shape[0], self._n_outputs))
 
         def task(part: slice) -> None:
             rows, picked = self._tiler.prepare(X[part]), np.arange(part.stop - part.start)
-            for (segment, _, panel), weight in zip(self._panels, weights, strict=True):
-                self._tiler.accumulate(rows, picked, panel, weight, out[segment, part])
+            for (segment, _, panel), weights in zip(self._panels, self._weights, strict=True):
+                self._tiler.accumulate(rows, picked, panel, weights, out[segment, part])
 
         self._run(task, X, workers)
         return out
-
-    def _run(self, task: Callable[[slice], None], X: Rows, workers: Workers) -> None:
-        if self._panels:
-            parts = self._tiler.tasks(X.shape[0], self._n_centers, longest=2048)
-            run_tasks(self._tiler, workers, task, parts)
 
 
 def kernel_matrix(kernel: kernels.Kernel, X: Rows, Y: Rows, workers: Workers) -> Floats:
@@ -106,5 +124,5 @@ def kernel_product(
 ) -> Floats:
     """K(X, centers) @ coef, for a vector or matrix `coef`, without forming K."""
     by_output = coef[None, :] if coef.ndim == 1 else coef.T
-    sums = Centers(kernel, centers).sums(X, by_output, workers)[0]
+    sums = Expansion(kernel, centers, by_output).sums(X, workers)[0]
     return sums[:, 0] if coef.ndim == 1 else sums

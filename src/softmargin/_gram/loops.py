@@ -79,6 +79,14 @@ class SparseGapPanel(NamedTuple):
 
 
 def _dots_by_blas(rows: Any, picked: Any, panel: Any, tile: Any) -> None:
+    if len(picked) == 1:  # BLAS would first repack the whole panel
+        row = rows.values[picked[0]]
+        for j in range(tile.shape[1]):
+            other, total = panel.values[j], tile.dtype.type(0)
+            for feature in range(len(row)):
+                total += row[feature] * other[feature]
+            tile[0, j] = total
+        return
     gathered = np.empty((len(picked), rows.values.shape[1]), tile.dtype)
     for i in range(len(picked)):
         source, target = rows.values[picked[i]], gathered[i]

@@ -55,7 +55,9 @@ class Tiler(ABC):
         They do not depend on the number of threads, so neither does any rounding.
         """
         per_row = self.cost * max(n_columns, 1)
-        length = np.clip(n_rows * per_row / 8, _TASK_NANOSECONDS / 100, _TASK_NANOSECONDS) / per_row
+        length = (
+            min(max(n_rows * per_row / 8, _TASK_NANOSECONDS / 100), _TASK_NANOSECONDS) / per_row
+        )
         n_tasks = max(1, round(n_rows / min(max(length, 96), longest)))
         step = max(1, -(-n_rows // n_tasks))
         return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]

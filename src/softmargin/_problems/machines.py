@@ -170,4 +170,6 @@ def train_one_class(gram: Gram, weights: Floats, nu: float, options: Options) ->
     nudge = options.tol / 8 - np.nan_to_num(inside).min(initial=0.0)
     nudge = min(nudge, 1.125 * options.tol)
     values = machine.values + nudge
-    return replace(machine, intercept=machine.intercept + nudge, values=values, slack=np.maximum(0, -values))
+    return replace(
+        machine, intercept=machine.intercept + nudge, values=values, slack=np.maximum(0, -values)
+    )

@@ -10,7 +10,8 @@ from softmargin import kernels
 from softmargin._gram.binding import KernelRows, TrainingRows, suits_float32
 from softmargin._gram.compiled_tiler import CompiledTiler, Survey
 from softmargin._gram.operator import Gram, Resources
-from softmargin._gram.stored import Distances, float32_matrix
+from softmargin._gram.stored import Distances, MatrixTiler, float32_matrix
+from softmargin._problems.machines import Machine
 from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._runtime.threads import Workers
 from softmargin._solvers.qp import Solution
@@ -39,6 +40,23 @@ class Path:
         gram = source.gram(rows, resources)
         self._gram = gram if lone and self._goes_on else None
         return gram
+
+    def scores(self, fits: list[tuple[Indices, Machine]], targets: Indices) -> Floats | None:
+        """Each machine's scores at the target rows, if the stored matrix gives them to 1e-4."""
+        if self._stored is None:
+            return None
+        tiler, size = MatrixTiler(self._stored), np.abs(self._stored.diagonal()).max()
+        out = np.zeros((len(fits), len(targets), 1))
+        for (rows, machine), column in zip(fits, out, strict=True):
+            used = machine.coef != 0
+            rounding = np.finfo(np.float32).eps * size * np.linalg.norm(machine.coef)
+            if not rounding <= 1e-4 * min(1.0, np.ptp(machine.values)):
+                return None
+            tiler.accumulate(
+                targets, np.arange(len(targets)), rows[used], machine.coef[None, used], column
+            )
+            column += machine.intercept
+        return out[:, :, 0].T
 
 
 def stored_matrices(

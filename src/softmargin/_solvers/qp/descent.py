@@ -14,7 +14,7 @@ from softmargin._solvers.qp.selection import BlockChooser, Violations, violation
 from softmargin._solvers.qp.smo import MAX_BLOCK, RUNAWAY, solve_block
 
 _SMALLEST_BLOCK, _LARGEST_PARTIAL_BLOCK = 512, 2048
-_ALWAYS_ONE_BLOCK = 1500
+_CHEAP_BLOCK = 2.3e6  # nanoseconds for the kernel values
 # Solving a block closely is wasted while the variables outside it are far from right.
 _BLOCK_PROGRESS = 0.2
 _ROUND_OVERHEAD = 1e5  # nanoseconds, like all work
@@ -50,6 +50,7 @@ class Descent:
         self._scale = float(np.abs(self._program.targets).max())
         self._n_rounds, self._noise, self._last_catch_up = 0, 0.0, 0.0
         self._is_stuck = False
+        self._held: tuple[Indices, Floats] | None = None
         self._effort = 0  # steps, with a round that takes few charged for its block
         self.work = 0.0
         self.violation = math.inf
@@ -128,14 +129,15 @@ class Descent:
         """Large enough for the free variables, which move together; all, if little more."""
         n_active = len(self._iterate.active)
         room = math.sqrt(self._gram.resources.cache_bytes / self._gram.dtype.itemsize)
-        if n_active <= min(_ALWAYS_ONE_BLOCK, room):
+        if n_active <= min(math.sqrt(_CHEAP_BLOCK / max(self._gram.cost, 1)), room):
             return n_active
         wanted = min(2 * len(self._iterate.free(self._iterate.active)), room)
         if n_active <= min(wanted, MAX_BLOCK):
             return n_active
         # Where values are dear, a block's unused entries cost more than the rounds that it saves.
-        largest = _SMALLEST_BLOCK if self._gram.cost > 10 else _LARGEST_PARTIAL_BLOCK
-        return int(max(_SMALLEST_BLOCK, min(wanted, largest)))
+        if self._gram.cost > 6:
+            return _SMALLEST_BLOCK if n_active > 3000 else _SMALLEST_BLOCK // 2
+        return int(max(_SMALLEST_BLOCK, min(wanted, _LARGEST_PARTIAL_BLOCK)))
 
     def _smo_round(self, found: Violations, tol: float) -> None:
         iterate, size = self._iterate, self._smo_block_size()
@@ -164,11 +166,18 @@ class Descent:
     def _block_problem(
         self, block: Indices, found: Violations
     ) -> tuple[Floats, Floats, Floats, Floats, Floats]:
-        iterate, program, matrix = self._iterate, self._program, self._hessian.block(block)
+        iterate, program, matrix = self._iterate, self._program, self._matrix_of(block)
         # Residuals are measured from their level, which keeps small differences visible.
         residual = iterate.residual[block] - found.levels[program.group_of[block]]
         limits = program.lower[block], program.upper[block]
         return matrix, iterate.beta[block], residual.astype(matrix.dtype), *limits
+
+    def _matrix_of(self, block: Indices) -> Floats:
+        """While all the active variables are one block, round after round, it is computed once."""
+        if self._held is None or self._held[0] is not block:
+            self._held = None  # frees the old matrix first
+            self._held = block, self._hessian.block(block)
+        return self._held[1]
 
     def _commit(
         self, block: Indices, matrix: Floats, values: Floats, n_steps: int, work: float
