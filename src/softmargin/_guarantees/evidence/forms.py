@@ -67,10 +67,10 @@ class Expansion:
 
     @cached_property
     def _laid_out(self) -> Any:
-        from softmargin._gram.evaluate import Centers  # compiled code, which only kernels need
+        from softmargin._gram import evaluate  # compiled code, which only kernels need
 
         assert self.kernel is not None
-        return Centers(self.kernel, self.centers, self.edges)
+        return evaluate.Expansion(self.kernel, self.centers, self.coef, self.edges)
 
     def expansion(self, X: Rows, workers: Workers) -> Floats:
         if self.kernel is None:
@@ -80,7 +80,7 @@ class Expansion:
         else:
             if sp.issparse(X) != sp.issparse(self.centers):
                 X = X.toarray() if sp.issparse(X) else sp.csr_array(X)
-            sums = self._laid_out.sums(X, self.coef, workers)
+            sums = self._laid_out.sums(X, workers)
         scores = np.zeros((len(self.intercept), X.shape[0]))
         for machines, part in zip(self.machines, sums, strict=True):
             scores[machines] += part.T
