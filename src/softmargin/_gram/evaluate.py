@@ -77,6 +77,24 @@ class Centers:
         self._run(task, X, workers)
         return out
 
+    def sums(self, X: Rows, coef: Floats, workers: Workers) -> Floats:
+        """out[s, i, m] = Σ over centers j of segment s of k(X[i], center j) · coef[m, j]."""
+        return self._sums(X, self._by_panel(coef), len(coef), workers)
+
+    def _by_panel(self, coef: Floats) -> list[Floats]:
+        return [np.array(coef[:, part], np.float64, order="C") for _, part, _ in self._panels]
+
+    def _sums(self, X: Rows, weights: list[Floats], n_outputs: int, workers: Workers) -> Floats:
+        out = np.zeros((self._n_segments, X.shape[0], n_outputs))
+
+        def task(part: slice) -> None:
+            rows, picked = self._tiler.prepare(X[part]), np.arange(part.stop - part.start)
+            for (segment, _, panel), weight in zip(self._panels, weights, strict=True):
+                self._tiler.accumulate(rows, picked, panel, weight, out[segment, part])
+
+        self._run(task, X, workers)
+        return out
+
     def _run(self, task: Callable[[slice], None], X: Rows, workers: Workers) -> None:
         if self._panels and X.shape[0] == 1:
             task(slice(0, 1))
@@ -85,33 +103,17 @@ class Centers:
             run_tasks(self._tiler, workers, task, parts)
 
 
-class Expansion(Centers):
-    """Centers with coefficients: `coef` has a line for each output."""
+class Expansion:
+    """Centers with fixed coefficients, ready to score one row as cheaply as many."""
 
     def __init__(
-        self,
-        kernel: kernels.Kernel,
-        centers: Rows,
-        coef: Floats,
-        edges: Sequence[int] | None = None,
+        self, kernel: kernels.Kernel, centers: Rows, coef: Floats, edges: Sequence[int]
     ) -> None:
-        super().__init__(kernel, centers, edges)
-        self._n_outputs = len(coef)
-        self._weights = [
-            np.array(coef[:, part], np.float64, order="C") for _, part, _ in self._panels
-        ]
+        self._centers, self._n_outputs = Centers(kernel, centers, edges), len(coef)
+        self._weights = self._centers._by_panel(coef)
 
     def sums(self, X: Rows, workers: Workers) -> Floats:
-        """out[s, i, m] = Σ over centers j of segment s of k(X[i], center j) · coef[m, j]."""
-        out = np.zeros((self._n_segments, X.shape[0], self._n_outputs))
-
-        def task(part: slice) -> None:
-            rows, picked = self._tiler.prepare(X[part]), np.arange(part.stop - part.start)
-            for (segment, _, panel), weights in zip(self._panels, self._weights, strict=True):
-                self._tiler.accumulate(rows, picked, panel, weights, out[segment, part])
-
-        self._run(task, X, workers)
-        return out
+        return self._centers._sums(X, self._weights, self._n_outputs, workers)
 
 
 def kernel_matrix(kernel: kernels.Kernel, X: Rows, Y: Rows, workers: Workers) -> Floats:
@@ -124,5 +126,5 @@ def kernel_product(
 ) -> Floats:
     """K(X, centers) @ coef, for a vector or matrix `coef`, without forming K."""
     by_output = coef[None, :] if coef.ndim == 1 else coef.T
-    sums = Expansion(kernel, centers, by_output).sums(X, workers)[0]
+    sums = Centers(kernel, centers).sums(X, by_output, workers)[0]
     return sums[:, 0] if coef.ndim == 1 else sums
