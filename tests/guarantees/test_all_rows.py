@@ -59,6 +59,41 @@ def test_counted_rows_cannot_move_the_function_class(method):
     assert isinstance(fit.model[1].class_weight, dict) == (method == "support")
 
 
+@pytest.mark.parametrize("searched", [False, True])
+def test_a_processs_kernel_comes_from_the_pilot_alone(searched):
+    process, rows, y = sm.GaussianProcessRegressor(), X[:200], np.sin(X[:200, 0])
+    y = y + TARGETS[:200]
+    estimator = GridSearchCV(process, {"normalize_y": [True]}, cv=2) if searched else process
+    fit = sm.fit_certified(estimator, rows, y, method="margin", tolerance=1)
+    pilot = pilot_of(fit)
+    alone = clone(process).set_params(normalize_y=fit.model.normalize_y).fit(rows[pilot], y[pilot])
+    assert fit.model.kernel_.gamma == pytest.approx(alone.kernel_.gamma)
+
+
+def test_costs_that_a_nested_tuner_learned_are_remembered(tmp_path):
+    search = GridSearchCV(make_pipeline(sm.SVR()), {"svr": [sm.SVRCV(gammas=[0.1], cv=2)]}, cv=2)
+    rows, y = X[:300], TARGETS[:300]
+    sm.save(sm.fit_certified(search, rows, y, method="margin", tolerance=2), tmp_path / "model")
+    assert sm.margin_bounds(sm.load(tmp_path / "model"), rows, y)["support count"].status == (
+        "diagnostic"
+    )
+
+
+@pytest.mark.parametrize("container", [np.array, sp.csr_matrix, pd.DataFrame, np.ndarray.tolist])
+@pytest.mark.parametrize("reused", [X[::-1], X[:300], np.r_[FRESH, X], np.r_[X[:50], FRESH]])
+def test_training_rows_among_the_unlabeled_are_refused(container, reused):
+    with pytest.raises(ValueError, match="training rows themselves"):
+        sm.fit_certified(RidgeClassifier(), container(X), Y, X_unlabeled=container(reused))
+
+
+@pytest.mark.parametrize("step", [3, 0.3, 0.1, 0.03, 0.01])
+def test_unlabeled_rows_may_repeat_training_rows_by_chance(step):
+    rows, fresh = np.round(X / step), np.round(FRESH / step)
+    assert set(map(tuple, rows)) & set(map(tuple, fresh))
+    fit = sm.fit_certified(RidgeClassifier(), rows, Y, X_unlabeled=fresh)
+    assert fit.certificate.upper_bound < 0.2
+
+
 @pytest.mark.parametrize("kind", [sm.SVC, svm.SVC])
 def test_support_neither_trains_on_the_pilot_nor_counts_it(kind):
     fit = sm.fit_certified(make_pipeline(StandardScaler(), kind()), X, Y, method="support")

@@ -63,6 +63,7 @@ def settle(estimator: Any, X: Any, y: Any, pilot: Mask, *, for_count: bool) -> S
     else:
         if parts.searched:  # any rule may pick the winner, since every candidate is paid for
             parts = opened(model.fit(copy.deepcopy(X), y))
+            parts = replace(parts, final=clone(parts.final))  # its fit saw the counted rows
         is_needed = _learns_from_rows(parts, for_count)
         steps = [(name, clone(step)) for name, step in parts.steps]
         if steps:
@@ -113,7 +114,8 @@ def _settings(final: Any, rows: Any, y: Any, parts: Parts, for_count: bool) -> d
         variance = (rows * rows).mean() - rows.mean() ** 2 if sp.issparse(rows) else rows.var()
         settings["gamma"] = float(1 / (rows.shape[1] * variance)) if variance > 0 else 1.0
     if readers.kernel_is_learned(final):
-        process = parts.final if hasattr(parts.final, "kernel_") else clone(final).fit(rows, y)
+        is_fitted = hasattr(parts.final, "kernel_")  # by a tuner, on the pilot
+        process = parts.final if is_fitted else clone(final).fit(rows, y)
         prior = {name: getattr(process, f"{name}_") for name in ("kernel", "amplitude", "noise")}
         settings |= prior | {"optimizer": None}
     if for_count and readers.weights_are_learned(final):

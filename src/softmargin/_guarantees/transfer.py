@@ -1,24 +1,27 @@
 """Carrying a hold-out's bound over to a model fitted on all rows, through unlabeled inputs."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Self
 
-import joblib
 import numpy as np
 import scipy.sparse as sp
+from scipy.special import bdtrc
 from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.validation import _num_samples
 
 from softmargin._guarantees.certified_fit import kernel_against
 from softmargin._guarantees.claims import Claim
+from softmargin._guarantees.evidence.forms import canonical
 from softmargin._guarantees.losses import RowwiseProbe, predictions, row_losses
-from softmargin._runtime.arrays import Mask
+from softmargin._runtime.arrays import Indices, Mask
 from softmargin.bounds import disagreement
 
 UNLABELED_SOURCE = (
     "The unlabeled rows are further independent draws from that distribution, and played no part "
     "in making the model."
 )
+_BEYOND_CHANCE = 1e-9
 
 
 def checked_unlabeled(X_unlabeled: Any, X: Any, method: str, regression: bool) -> Any:
@@ -29,19 +32,38 @@ def checked_unlabeled(X_unlabeled: Any, X: Any, method: str, regression: bool) -
     (X_unlabeled,) = indexable(X_unlabeled)
     if not _num_samples(X_unlabeled):
         raise ValueError("X_unlabeled has no rows.")
-    if _num_samples(X_unlabeled) == _num_samples(X) and _digest(X_unlabeled) == _digest(X):
+    if _are_reused(_row_keys(X), _row_keys(X_unlabeled)):
         raise ValueError(
-            "The unlabeled rows are the training rows themselves. They must be fresh, or the "
-            "certificate could be false."
+            "The unlabeled rows include the training rows themselves, or some of them. They must "
+            "be fresh, or the certificate could be false."
         )
     return X_unlabeled
 
 
-def _digest(X: Any) -> Any:
+def _are_reused(training: Indices, unlabeled: Indices) -> bool:
+    """Fresh rows may repeat, but no more readily between the two sets than within them."""
+    if np.array_equal(training, unlabeled):
+        return True
+    m, n = len(training), len(training) + len(unlabeled)
+    _, kinds, counts = np.unique(
+        np.concatenate([training, unlabeled]), return_inverse=True, return_counts=True
+    )
+    in_training = np.bincount(kinds[:m], minlength=len(counts))[counts == 2]
+    n_across, chance = np.count_nonzero(in_training == 1), 2 * m * (n - m) / (n * (n - 1))
+    return bool(n_across and bdtrc(n_across - 1, len(in_training), chance) < _BEYOND_CHANCE)
+
+
+def _row_keys(X: Any) -> Indices:
+    """Equal for equal rows."""
     if sp.issparse(X):
-        return joblib.hash((X.data, X.indices.astype(np.int64)))
-    values = np.asarray(X, dtype=object if isinstance(X, list) else None, order="C")
-    return joblib.hash(values.astype(str) if values.dtype == object else values)
+        X = canonical(X)
+        entries = np.c_[X.indices, X.data]
+        return np.array([hash(entries[a:b].tobytes()) for a, b in pairwise(X.indptr)])
+    values = np.asarray(X, dtype=object if isinstance(X, list) else None)
+    try:
+        return np.array([hash(np.asarray(row, dtype=np.float64).tobytes()) for row in values])
+    except (TypeError, ValueError):
+        return np.array([hash(repr(row)) for row in values.tolist()])
 
 
 @dataclass(frozen=True)

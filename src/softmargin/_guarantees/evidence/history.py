@@ -15,6 +15,7 @@ from softmargin._runtime.arrays import Mask, Rows
 _MOST_FITS = 4
 _LOST_HISTORY = "This CertifiedFit was rebuilt, and has lost the record of its pilot rows and grid."
 _LOST_SEARCH = "The search was taken out of this CertifiedFit, so its grid cannot be paid for."
+_LEARNED_COSTS = "A tuner inside the search took the scale of C or epsilon from these rows."
 _LOST_PILOT = (
     "These are not the rows that fit_certified was given, in their order, so the pilot rows that "
     "set the scaling cannot be left out."
@@ -24,6 +25,8 @@ _LOST_PILOT = (
 def history(rows: Rows, pilot: Mask | None, choices: Choices) -> dict[str, Any]:
     """Plain data, as a model file holds it."""
     record = {"n_classes": choices.n_classes, "n_settings": choices.n_settings}
+    if choices.voids_count:
+        record["costs_are_learned"] = True
     return (
         record if pilot is None else record | {"pilot": pilot, "mark": _mark(numeric(rows), pilot)}
     )
@@ -47,6 +50,8 @@ def counted_part(model: Any, seen: Observation) -> tuple[Observation, Choices, b
     if record.get("searched") and not seen.parts.searched:
         return seen, Choices(voids=(_LOST_SEARCH,)), False
     choices, pilot = Choices(record["n_classes"], record["n_settings"]), record.get("pilot")
+    if record.get("costs_are_learned"):
+        choices &= Choices(voids_count=(_LEARNED_COSTS,))
     if pilot is None:
         return seen, choices, False
     if len(pilot) != len(seen.y) or not math.isclose(_mark(seen.rows, pilot), record["mark"]):
