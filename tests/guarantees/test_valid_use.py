@@ -196,6 +196,38 @@ def test_p5_tree_depth_is_charged():
     assert voting(tree.DecisionTreeClassifier()).raw is voting(GaussianNB()).raw is None
 
 
+@pytest.mark.parametrize("kind", [ensemble.AdaBoostClassifier, sm.LPBoostClassifier])
+def test_a_learner_changed_after_the_fit_does_not_lower_the_charge(kind):
+    learner, noisy = tree.DecisionTreeClassifier(max_depth=3), np.where(LABELS, Y, -Y)[:300]
+    model = kind(learner, random_state=0).fit(X[:300], noisy)
+    before = sm.margin_bounds(model, X, Y)["voting"].raw
+    learner.max_depth = 1
+    assert sm.margin_bounds(model, X, Y)["voting"].raw in (before, None)
+
+
+@pytest.mark.parametrize(("dtype", "status"), [("f4", "diagnostic"), ("f8", "guarantee")])
+def test_a_classifier_that_rounding_spoils_gets_no_guarantee(dtype, status):
+    centered = 4.0 * np.random.default_rng(0).integers(-3, 4, (20_000, 20))
+    rows, y = (centered + 6e7).astype(dtype), centered.sum(axis=1) > 2
+    model = linear_model.RidgeClassifier().fit(centered.astype(dtype), y)
+    model.intercept_ = model.intercept_ - 6e7 * model.coef_.sum(dtype="f8")
+    row = sm.margin_bounds(model, rows, y, fixed_in_advance=True)["1.2"]
+    assert row.status == status
+    assert (1 - model.score(rows, y) > row.upper_bound) == (status == "diagnostic")
+
+
+@pytest.mark.parametrize(("offset", "status"), [(1e7, "diagnostic"), (0, "guarantee")])
+def test_a_regressor_that_rounding_spoils_gets_no_guarantee(offset, status):
+    rows, y = X.astype("f4"), (TARGETS + offset).astype("f4")
+    assert table(linear_model.Ridge(), rows, y, tolerance=1)["1.8b"].status == status
+
+
+def test_a_guarantee_names_what_was_declared():
+    assumed = " ".join(table(linear_model.Ridge(), y=TARGETS, tolerance=1).assumptions)
+    assert "tolerance was fixed before" in assumed
+    assert "settings were fixed before" in assumed
+
+
 def test_the_voters_are_all_stumps_and_not_those_that_were_chosen():
     model = sm.LPBoostClassifier()
     row = table(model)["voting"]

@@ -19,9 +19,10 @@ from softmargin.bounds import Bound
 from softmargin.bounds._numbers import count
 
 _IN_ADVANCE = (
-    "The features, their scaling and the model's settings were fixed before these rows were seen, "
-    "or were picked from a list of n_candidates that was."
+    "Outside the fit, the features, their scaling and the model's settings were fixed before these "
+    "rows were seen, or were picked from a list of n_candidates that was."
 )
+_TOLERANCE_IN_ADVANCE = "The tolerance was fixed before these rows were seen."
 _CONTENDERS = 3
 
 
@@ -83,7 +84,8 @@ def margin_bounds(
     is_declared = fixed_in_advance or (isinstance(model, CertifiedFit) and bool(model._history))
     choices &= Choices(n_candidates, n_candidates, conditions=() if is_declared else (_IN_ADVANCE,))
     evidence = gather(seen, tolerance, steps_are_fixed=steps_are_fixed)
-    return tabulate(replace(evidence, choices=evidence.choices & choices), confidence)
+    table = tabulate(replace(evidence, choices=evidence.choices & choices), confidence)
+    return replace(table, assumptions=(*table.assumptions, _IN_ADVANCE)) if is_declared else table
 
 
 def tabulate(evidence: Evidence, confidence: float) -> MarginBounds:
@@ -105,7 +107,10 @@ def tabulate(evidence: Evidence, confidence: float) -> MarginBounds:
         confidence=confidence,
         tolerance=evidence.tolerance,
         n_samples=evidence.n_samples,
-        assumptions=(SAME_SOURCE,) if evidence.classes is None else (SAME_SOURCE, KNOWN_CLASSES),
+        assumptions=(
+            SAME_SOURCE,
+            _TOLERANCE_IN_ADVANCE if evidence.classes is None else KNOWN_CLASSES,
+        ),
         conditions=evidence.choices.conditions,
     )
 

@@ -31,6 +31,10 @@ from softmargin._guarantees.evidence.support_count import support_count
 from softmargin._runtime.arrays import Floats, Rows
 
 _NOT_ROWWISE = "A step of the pipeline transforms a row differently in another batch."
+_ROUNDING = (
+    "Rounding changes the model's predictions, so they are not those of the function that is "
+    "bounded. Center the features and the target, or use float64."
+)
 _SCALED_TARGET = "The target's scale, and so C and epsilon, came from these rows."
 
 
@@ -43,6 +47,9 @@ def gather(seen: Observation, tolerance: float | None, *, steps_are_fixed: bool)
     absent = np.bincount(seen.labels, minlength=len(seen.table)) == 0
     choices = seen.parts.choices & seen.reading.choices
     choices &= Choices(voids=() if seen.is_rowwise else (_NOT_ROWWISE,))
+    # A regressor with no tolerance has only the count, whose tube makes room for the drift.
+    if seen.drift > (1e-3 * (tolerance or np.inf) if seen.is_regression else 0):
+        choices &= Choices(voids=(_ROUNDING,))
 
     if isinstance(form, Layered):
         steps, form, rows = _folded(seen, steps, form)

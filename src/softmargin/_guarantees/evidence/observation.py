@@ -28,6 +28,7 @@ from softmargin._guarantees.losses import checked_target
 from softmargin._runtime.arrays import Floats, Indices, Mask, Rows
 
 PROBE_ROWS = 16
+_PROBE_ROWS_IN_FLOAT32 = 2048
 EPSILON = float(np.finfo(np.float64).eps)
 
 
@@ -45,6 +46,9 @@ class Observation:
     signs: Floats  # signs[label, line] is the sign that is due; 0 for a regressor
     expansions: Floats  # the scores without their intercepts
     is_rowwise: bool  # whether the steps were seen to treat each row alone
+    # How far the model's own arithmetic was seen to stray from the scores. For a classifier, that
+    # is the largest margin whose sign it did not follow.
+    drift: float = 0.0
 
     @property
     def is_regression(self) -> bool:
@@ -88,12 +92,18 @@ def observe(model: Any, X: Any, y: Any) -> Observation:
     if not len(y):
         raise ValueError("X and y have no rows.")
 
-    few = np.unique(np.linspace(0, len(y) - 1, PROBE_ROWS).astype(np.intp))
+    few = _spread(len(y), PROBE_ROWS)
     predicted = np.asarray(model.predict(_safe_indexing(X, few)))  # which also checks the columns
     if predicted.size != len(few):
         raise ValueError("Margins are for one target, but the model predicts several.")
     steps = [step for _, step in parts.steps]
-    rows = numeric(preprocessing.transformed(steps, X))
+    rows = check_array(
+        preprocessing.transformed(steps, X),
+        accept_sparse="csr",
+        dtype=[np.float64, np.float32, np.float16],
+        input_name="X",
+    )
+    is_coarse, rows = rows.dtype != np.float64, canonical(rows)
     some = few[::2]
     is_rowwise = not steps or are_close(
         numeric(preprocessing.transformed(steps, _safe_indexing(X, some))), rows[some]
@@ -106,12 +116,23 @@ def observe(model: Any, X: Any, y: Any) -> Observation:
     seen = Observation(parts, reading, X, rows, y, labels, table, signs, expansions, is_rowwise)
     if not np.isfinite(scores := seen.scores).all():
         raise ValueError(f"The score of row {np.isfinite(scores).all(axis=1).argmin()} overflows.")
-    if is_rowwise and not _explains(seen, scores, few, predicted.ravel()):
+    if not is_rowwise:
+        return seen
+    size = np.abs(scores[few]).max() + np.abs(seen.expansions[few]).max()
+    if not (drift := _drift(seen, scores, few, predicted)) <= 1e-3 * size:
         raise ValueError(
             f"The predictions of this {type(parts.final).__name__} do not follow from its fitted "
             "attributes, so its margins cannot be read. It was altered, or is very ill-conditioned."
         )
-    return seen
+    if is_coarse and len(few) < len(y):
+        more = _spread(len(y), _PROBE_ROWS_IN_FLOAT32)
+        drift = max(drift, _drift(seen, scores, more, model.predict(_safe_indexing(X, more))))
+    # A score that is 0 but for its last digits has no sign to follow.
+    return replace(seen, drift=drift if drift > 64 * EPSILON * size else 0.0)
+
+
+def _spread(n_rows: int, count: int) -> Indices:
+    return np.unique(np.linspace(0, n_rows - 1, count).astype(np.intp))
 
 
 def numeric(X: Any) -> Rows:
@@ -162,17 +183,15 @@ def _layout(final: Any, y: Any, by_pairs: bool) -> tuple[Indices, Indices, Float
     return labels, np.tile(np.arange(n), (n, 1)), 2 * np.eye(n) - 1
 
 
-def _explains(seen: Observation, scores: Floats, few: Indices, predicted: Any) -> bool:
-    """Whether the model's own answers agree with the scores, wherever those are clear."""
-    clear = 1e-3 * (np.abs(scores[few]).max() + np.abs(seen.expansions[few]).max())
+def _drift(seen: Observation, scores: Floats, places: Indices, predicted: Any) -> float:
+    predicted, scores, labels = np.ravel(predicted), scores[places], seen.labels[places]
     if seen.is_regression:
-        return bool((np.abs(predicted - scores[few, 0]) <= clear).all())
-    least = (scores[few] * seen.signs[seen.labels[few]]).min(axis=1)
-    is_right = predicted == np.asarray(seen.parts.final.classes_)[seen.labels[few]]
-    is_binary = len(seen.table) == 2
-    return bool(
-        is_right[least > clear].all() and not (is_binary and is_right[least < -clear].any())
-    )
+        return float(np.nan_to_num(np.abs(predicted - scores[:, 0]), nan=np.inf).max())
+    least = (scores * seen.signs[labels]).min(axis=1)
+    is_right = predicted == np.asarray(seen.parts.final.classes_)[labels]
+    # With more than two classes, a row may be right in spite of a negative margin.
+    unfollowed = np.where(is_right, -least if len(seen.table) == 2 else 0.0, least)
+    return float(unfollowed.max(initial=0))
 
 
 def centers_are_rows(seen: Observation) -> bool:

@@ -49,7 +49,8 @@ def support_count(seen: Observation, squared_norms: Floats, max_diagonal: float)
             return Count(failure="The duality gap overflows float64.")
         counted[rows] |= excess >= -error
         worst = max(worst, error)
-    return Count(int(counted.sum()), worst, None if epsilon is None else float(epsilon + worst))
+    tube = None if epsilon is None else float(epsilon + worst + 2 * seen.drift)
+    return Count(int(counted.sum()), worst, tube)
 
 
 def _score_error(

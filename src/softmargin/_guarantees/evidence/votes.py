@@ -21,7 +21,7 @@ def adaboost_vote(model: Any) -> Vote:
             won += weight * (learner.predict(X)[:, None] == classes)
         return (2 * won - weights.sum()) / np.abs(weights).sum()
 
-    return Vote(tally, np.zeros(len(classes)), len(classes), _depth(model.estimator_), 2)
+    return Vote(tally, np.zeros(len(classes)), len(classes), _depth(model.estimators_[0]), 2)
 
 
 def linear_program_vote(model: Any) -> Vote:
@@ -40,13 +40,23 @@ def linear_program_vote(model: Any) -> Vote:
         return (by_pair @ _outputs(model.hypotheses_, X).T).T / totals
 
     are_stumps = model.hypotheses_.keys() == {"features", "thresholds"}
-    depth = 1 if are_stumps else _depth(model.estimator)
+    depth = 1 if are_stumps else _stored_depth(model.hypotheses_, _depth(model.estimator))
     return Vote(tally, model.intercept_ / totals, count + len(totals), depth)
 
 
 def _depth(learner: Any) -> int | None:
     is_tree = type(learner) in (DecisionTreeClassifier, ExtraTreeClassifier)
     return learner.max_depth if is_tree else None
+
+
+def _stored_depth(stored: dict[str, Any], declared: int | None) -> int | None:
+    """None if the trees are deeper than `estimator` says: it may have been changed since."""
+    if declared is None or "roots" not in stored:
+        return None if stored.get("estimators") else declared
+    nodes, children = stored["roots"], stored["children"]
+    for _ in range(min(declared, len(children))):
+        nodes = np.unique(children[nodes])
+    return declared if (children[nodes, 0] == nodes).all() else None
 
 
 def _outputs(stored: dict[str, Any], X: Rows) -> Floats:
