@@ -58,7 +58,8 @@ def compare(family: str, folder: Path) -> None:
         spread = excess.std(ddof=1) / np.sqrt(len(excess))
         share = seconds[criterion] / seconds["cv"]
         print(
-            f"{family}, {criterion}: {excess.mean():+.2f} points (s.e. {spread:.2f}), {share:.0%} of the time",
+            f"{family}, {criterion}: {excess.mean():+.2f} points (s.e. {spread:.2f}),",
+            f"{share:.0%} of the time",
             flush=True,
         )
 

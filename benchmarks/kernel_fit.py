@@ -141,7 +141,10 @@ def main() -> None:
     for name in arguments.cases:
         results[name] = result = measure(CASES[name], arguments, libraries)
         print(
-            f"{name}\n  seconds: {listed(result['fit'], '.4g')}\n  ratios: {listed(ratios(result), '.1f')}"
+            name,
+            f"seconds: {listed(result['fit'], '.4g')}",
+            f"ratios: {listed(ratios(result), '.1f')}",
+            sep="\n  ",
         )
         print(f"  objective: {listed(result['objective'], '.8g')}", flush=True)
         best = min(result["objective"].values())

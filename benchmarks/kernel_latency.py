@@ -116,7 +116,8 @@ def stop(data: Path | None) -> None:
         began = time.perf_counter()
         model.set_params(max_time=1).fit(*rows)
         print(
-            f"{name}: Ctrl-C {late:.2f} s late, max_time {time.perf_counter() - began - 1:.2f} s late"
+            f"{name}: Ctrl-C {late:.2f} s late,",
+            f"max_time {time.perf_counter() - began - 1:.2f} s late",
         )
 
 

@@ -104,3 +104,15 @@ def test_only_kernels_known_to_be_semidefinite_say_so():
 def test_bad_parameters_are_refused(make):
     with pytest.raises(ValueError, match="must be"):
         make()
+
+
+@pytest.mark.parametrize("kernel", [peer[0] for peer in PEERS[:4]])
+def test_empty_columns_cost_nothing(kernel):
+    def spread_out(X):
+        narrow = sp.csr_array(X)
+        parts = narrow.data, narrow.indices.astype(np.int64) << 34, narrow.indptr
+        return sp.csr_array(parts, shape=(len(X), 2**40))
+
+    X, Y = rows("sparse", 20), rows("sparse", 9)
+    found = kernel_matrix(kernel, spread_out(X), spread_out(Y), Workers())
+    assert_allclose(found, kernel(X, Y), atol=1e-14)

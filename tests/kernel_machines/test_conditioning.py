@@ -77,7 +77,10 @@ def test_a_kernel_that_overflows_is_refused():
 def test_an_offset_changes_nothing(kind, kernel, dtype, offset, n):
     X, quantity, labels = overlapping(n=n)
     y, moved = target_for(kind, quantity, labels), (X + offset).astype(dtype)
-    plain, shifted = (kind(kernel=kernel, gamma=0.5, tol=1e-7).fit(Z, y) for Z in (X, moved))
+    settings = {"kernel": kernel, "gamma": 0.5, "tol": 1e-7} | (
+        {"nu": 0.8} if kind is sm.NuSVC else {}
+    )
+    plain, shifted = (kind(**settings).fit(Z, y) for Z in (X, moved))
     assert_allclose(scores(shifted, moved), scores(plain, X), atol=1e-4)
 
 
@@ -169,3 +172,11 @@ def test_nu_too_small_for_any_margin_is_blamed():
 def test_at_most_a_share_nu_of_the_training_rows_are_outliers(n):
     X = overlapping(n=n, d=10)[0]
     assert np.mean(sm.OneClassSVM(nu=0.05, gamma=0.3).fit_predict(X) == -1) <= 0.05
+
+
+@pytest.mark.parametrize("n", [80, 1600])
+@pytest.mark.parametrize(("kind", "loss"), [(sm.SVC, "hinge"), (sm.SVR, "epsilon_insensitive")])
+def test_a_squared_loss_on_an_indefinite_kernel_is_refused(kind, loss, n):
+    X, _, y = overlapping(n=n)
+    with pytest.raises(ValueError, match="not positive semidefinite"):
+        kind(kernel="sigmoid", gamma=1, C=10, loss=f"squared_{loss}").fit(X, y)

@@ -112,3 +112,12 @@ def test_ctrl_c_during_compilation_is_kept_until_after_it():
     finally:
         signal.signal(signal.SIGINT, previous)
     assert reached
+
+
+def test_no_pair_is_begun_after_the_deadline(monkeypatch):
+    X, _, y = overlapping(n_classes=5)
+    monkeypatch.setattr(Deadline, "passed", True)
+    monkeypatch.delattr("softmargin._gram.binding.KernelRows.gram")
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        model = sm.SVC(probability=True, max_time=100).fit(X, y)
+    assert_allclose(model.predict_proba(X), 0.2)

@@ -214,6 +214,8 @@ def test_a_search_out_of_time_keeps_the_best_so_far(monkeypatch):
         (sm.SVCCV(criterion="span", scoring="f1"), "own score"),
         (sm.SVCCV(criterion="span", kernel="sigmoid"), "semidefinite"),
         (sm.SVCCV(scoring=lambda *_: np.nan), "No candidate"),
+        (sm.KernelRidgeCV(cv=GroupKFold(2)), "would ignore cv and groups"),
+        (sm.SVCCV(criterion="span", cv=3), "would ignore cv and groups"),
         (sm.SVRCV(criterion="bound"), "tolerance"),
         (sm.SVRCV(criterion="bound", tolerance=1, epsilons=[1]), "below tolerance"),
     ],
@@ -222,3 +224,15 @@ def test_refusals(tuner, complaint):
     X, _, y = overlapping()
     with pytest.raises(ValueError, match=complaint):
         tuner.fit(X, y)
+
+
+def test_the_linear_span_ignores_an_offset():
+    X, _, y = overlapping()
+    tuners = [sm.SVCCV(criterion="span", kernel="linear", Cs=CS).fit(Z, y) for Z in (X, X + 1e7)]
+    assert_allclose(*(tuner.cv_results_["mean_test_score"] for tuner in tuners))
+
+
+def test_a_penalty_lost_in_rounding_has_no_score():
+    X, y, _ = overlapping()
+    results = sm.KernelRidgeCV(kernel="linear", alphas=[1e-6, 1e6]).fit(1e5 * X, y).cv_results_
+    assert_array_equal(np.isnan(results["mean_test_score"]), results["param_alpha"] < 1)

@@ -17,7 +17,7 @@ from softmargin._estimators.all_or_nothing import all_or_nothing
 from softmargin._estimators.kernel_machine import KernelMachine, Trained
 from softmargin._gram.operator import Gram, Resources
 from softmargin._problems.calibration import Sigmoid, calibrate, class_probabilities
-from softmargin._problems.machines import Machine
+from softmargin._problems.machines import Machine, untrained_classifier
 from softmargin._runtime.arrays import Floats, Indices, summed_by
 from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.threads import Workers
@@ -103,8 +103,11 @@ class KernelClassifier(ClassifierMixin, KernelMachine, ABC):
         def train(pair: int, resources: Resources) -> tuple[Indices, Machine, Sigmoid | None]:
             first, second = pairs[pair]
             rows = np.sort(np.concatenate((members[first], members[second])), kind="stable")
-            gram = path.gram(training.rows, rows, resources, lone=len(pairs) == 1)
             signs = np.where(labels[rows] == first, 1.0, -1.0)
+            if deadline.passed:
+                sigmoid = Sigmoid(0.0, 0.0, Status.MAX_TIME) if self.probability else None
+                return rows, untrained_classifier(signs, weights[rows]), sigmoid
+            gram = path.gram(training.rows, rows, resources, lone=len(pairs) == 1)
             machine = self._train(gram, signs, weights[rows], path.solutions.get(pair))
             path.solutions[pair] = machine.solution
             if not self.probability:

@@ -119,7 +119,11 @@ class KernelMachine(BaseEstimator):
         return weights
 
     def _checked_rows(self, X: Any, *, reset: bool) -> Any:
-        if kernel_input.is_plain_callable(self.kernel):
+        if reset and kernel_input.is_plain_callable(self.kernel):
+            for name in ("n_features_in_", "feature_names_in_"):
+                self.__dict__.pop(name, None)
+            return X
+        if not reset and self._callable_rows is not None:
             return X
         if self._is_precomputed and sp.issparse(X):
             raise TypeError("Sparse precomputed kernels are not supported: pass X.toarray().")

@@ -16,6 +16,7 @@ from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.memory import require_memory
 from softmargin._runtime.threads import Workers
 from softmargin._tuning.ridge_path import RidgePath
+from softmargin.kernels import Linear
 
 _PASSED_ON = ("kernel", "degree", "coef0", "fit_intercept")
 
@@ -38,7 +39,8 @@ class KernelRidgeCV(MultiOutputMixin, RegressorMixin, Search):
     Parameters
     ----------
     alphas : list of float, optional
-        The default is 1e-6 to 100 in steps of √10.
+        The default is 1e-6 to 100 in steps of √10; for a kernel with no gamma, times its mean
+        k(x, x). One too small for float64 to resolve scores NaN.
     criterion : {"loo", "cv"}, default="loo"
         Exact leave-one-out, or the splits of `cv`.
     scoring : str or callable, optional
@@ -88,9 +90,12 @@ class KernelRidgeCV(MultiOutputMixin, RegressorMixin, Search):
         return y
 
     def _grid(self, sample: Sample) -> dict[str, list[float]]:
-        return {
-            "alpha": grid_values("alphas", self.alphas, list(np.logspace(-6, 2, 17)), 1.0)[::-1]
-        }
+        unit = 1.0
+        if not isinstance(self.kernel, str) or self.kernel == "linear":
+            kernel = Linear() if self.kernel == "linear" else self.kernel
+            unit = abs(float(np.average(kernel.diagonal(sample.X), weights=sample.weights))) or 1.0
+        factors = list(np.logspace(-6, 2, 17))
+        return {"alpha": grid_values("alphas", self.alphas, factors, unit)[::-1]}
 
     def _estimator(self, **settings: Any) -> KernelRidge:
         return KernelRidge(**{name: getattr(self, name) for name in _PASSED_ON}, **settings)
@@ -122,6 +127,9 @@ class KernelRidgeCV(MultiOutputMixin, RegressorMixin, Search):
         path = RidgePath(matrix, y[train], sample.weights[train], bool(self.fit_intercept))
         scores, X_test = [], sample.X[test]
         for candidate in candidates:
+            if not path.resolves(candidate["alpha"]):
+                scores.append(np.nan)
+                continue
             if against is None:
                 predicted = y - path.left_out_residuals(candidate["alpha"])
             else:

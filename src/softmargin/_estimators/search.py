@@ -1,5 +1,6 @@
 """What the tuning estimators share: the grid, the splits, halving, the results and the refit."""
 
+import inspect
 import itertools
 import math
 import warnings
@@ -80,6 +81,8 @@ class Search(BaseEstimator, ABC):
         "random_state": ["random_state"],
     }
 
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+
     @abstractmethod
     def _estimator(self, **settings: Any) -> Any: ...
 
@@ -102,7 +105,14 @@ class Search(BaseEstimator, ABC):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Score every candidate, then fit the best to all rows. `groups` goes to the splitter."""
         self._validate_params()
-        whole = Deadline(self.max_time)
+        if self.criterion != "cv" and (
+            groups is not None or not (type(self.cv) is int and self.cv == 5)
+        ):
+            raise ValueError(
+                f"criterion={self.criterion!r} leaves out single rows or none, so it would ignore "
+                'cv and groups. Use criterion="cv".'
+            )
+        given, whole = X, Deadline(self.max_time)
         deadline = Deadline(None if self.max_time is None else _SEARCH_SHARE * self.max_time)
         with all_or_nothing(self):
             X = validation.checked_rows(self, X, reset=True)
@@ -119,7 +129,7 @@ class Search(BaseEstimator, ABC):
             self.best_estimator_ = self._estimator(**self.best_params_)
             if self.max_time is not None and hasattr(self.best_estimator_, "max_time"):
                 self.best_estimator_.max_time = max(whole.remaining, 0.01)
-            self.best_estimator_.fit(X, y, sample_weight)
+            self.best_estimator_.fit(given, y, sample_weight)
             if hasattr(self.best_estimator_, "max_time"):
                 self.best_estimator_.max_time = None
         return self
@@ -136,10 +146,14 @@ class Search(BaseEstimator, ABC):
         mean, variance = column_moments(sample.X, sample.weights)
         factors, size = [1 / 16, 1 / 4, 1, 4, 16], variance.sum()
         if self.kernel == "laplacian":
-            size = np.sqrt(variance).sum()
+            size = np.sqrt(variance).sum() * (size > 1e-28 * (mean @ mean))
         elif self.kernel != "rbf":  # these see lengths rather than distances
             factors, size = factors[1:-1], size + mean @ mean
-        return {"gamma": grid_values("gammas", self.gammas, factors, 1 / size if size > 0 else 1.0)}
+        return {
+            "gamma": grid_values(
+                "gammas", self.gammas, factors, 1 / size if size > 1e-28 * (mean @ mean) else 1.0
+            )
+        }
 
     def _compete(
         self, candidates: list[Candidate], sample: Sample, deadline: Deadline
@@ -173,7 +187,7 @@ class Search(BaseEstimator, ABC):
             warnings.warn(f"{type(self).__name__}: {message}", ConvergenceWarning, stacklevel=3)
         elif np.isnan(means).all():
             raise ValueError(
-                "No candidate could be scored: the scorer gave NaN, or no split has both training "
+                "No candidate could be scored: the scores were NaN, or no split has both training "
                 "rows (of two classes, for a classifier) and test rows."
             )
         # Those that went further in halving come first. Rounding must not break a tie.
@@ -199,16 +213,25 @@ class Search(BaseEstimator, ABC):
         weighted = {} if (weights == 1).all() else {"sample_weight": weights}
         if self.scoring is None:
             return float(model.score(X, y, **weighted))
+        if (
+            weighted
+            and inspect.isfunction(self.scoring)
+            and not {"sample_weight", "kwargs"} & set(inspect.signature(self.scoring).parameters)
+        ):
+            warnings.warn(
+                "The scorer takes no sample_weight, so scores are unweighted.", stacklevel=2
+            )
+            weighted = {}
         return float(get_scorer(self.scoring)(model, X, y, **weighted))
 
-    def _rows(self, X: Any) -> Rows:
+    @property
+    def _best(self) -> Any:
         check_is_fitted(self, "best_estimator_")
-        return validation.checked_rows(self, X, reset=False)
+        return self.best_estimator_
 
     def predict(self, X: Any) -> Any:
         """The predictions of `best_estimator_`."""
-        X = self._rows(X)
-        return self.best_estimator_.predict(X)
+        return self._best.predict(X)
 
 
 def grid_values(

@@ -14,9 +14,11 @@ from softmargin._estimators.kernel_machine import Trained
 from softmargin._estimators.search import Sample, grid_values
 from softmargin._estimators.svc import SVC
 from softmargin._estimators.svm_search import SVMSearch
+from softmargin._gram.compiled_tiler import large_offset, shifted
 from softmargin._runtime.arrays import Floats, Rows
 from softmargin._tuning.by_bound import Ranking, rank_classifier
 from softmargin._tuning.span import left_out_changes
+from softmargin.kernels import Linear
 
 _PASSED_ON = (
     "loss",
@@ -140,8 +142,9 @@ class SVCCV(ClassifierMixin, SVMSearch):
             scores[rows, 0] = machine.values
         else:
             scores = model._map_scores(sample.X, lambda batch: batch)
+        X = shifted(sample.X, large_offset(sample.X)) if model.kernel_ == Linear() else sample.X
         for pair, (rows, machine) in enumerate(trained.fits):
-            scores[rows, pair] -= left_out_changes(machine, model.kernel_, sample.X[rows])
+            scores[rows, pair] -= left_out_changes(machine, model.kernel_, X[rows])
         chosen = model.classes_[one_vs_one.votes(scores, len(model.classes_)).argmax(axis=1)]
         return float(np.average(chosen == sample.y, weights=sample.weights))
 
@@ -151,14 +154,12 @@ class SVCCV(ClassifierMixin, SVMSearch):
 
     def decision_function(self, X: Any) -> Floats:
         """The scores of `best_estimator_`."""
-        X = self._rows(X)
-        return self.best_estimator_.decision_function(X)
+        return self._best.decision_function(X)
 
     @available_if(has_probabilities)
     def predict_proba(self, X: Any) -> Floats:
         """The probabilities of `best_estimator_`."""
-        X = self._rows(X)
-        return self.best_estimator_.predict_proba(X)
+        return self._best.predict_proba(X)
 
     @available_if(has_probabilities)
     def predict_log_proba(self, X: Any) -> Floats:

@@ -2,6 +2,7 @@
 
 import warnings
 from abc import abstractmethod
+from contextlib import suppress
 from dataclasses import replace
 from numbers import Real
 from typing import Any, ClassVar
@@ -17,7 +18,7 @@ from softmargin._estimators.kernel_machine import Trained
 from softmargin._estimators.search import Candidate, Sample, Search
 from softmargin._gram.operator import Resources
 from softmargin._runtime.arrays import Floats
-from softmargin._runtime.deadline import Deadline
+from softmargin._runtime.deadline import Deadline, OutOfTime
 from softmargin._runtime.threads import Workers
 from softmargin._solvers.status import Status
 from softmargin._tuning.by_bound import Ranking
@@ -69,7 +70,7 @@ class SVMSearch(Search):
                 scores[i, split], status = self._try(model, sample, split, path, deadline)
                 shortfalls.add(status)
 
-        with Workers(self.n_jobs) as workers:
+        with Workers(self.n_jobs) as workers, suppress(OutOfTime):
             resources = Resources(self.cache_size * 2**20, workers, deadline)
             if not isinstance(self.kernel, str):  # the user's code may not expect threads
                 resources = replace(resources, workers=Workers())

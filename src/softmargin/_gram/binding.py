@@ -1,14 +1,14 @@
 """Building the Gram operator that suits a kernel and its rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from softmargin import kernels
-from softmargin._gram.compiled_tiler import STANDARD_KERNELS, CompiledTiler, Survey
+from softmargin._gram.compiled_tiler import STANDARD_KERNELS, CompiledTiler, Survey, compacted
 from softmargin._gram.evaluate import tiler_for
 from softmargin._gram.operator import WHOLE_MATRIX_ROWS, Gram, LinearGram, Resources
 from softmargin._gram.stored import MatrixTiler
@@ -39,6 +39,11 @@ class KernelRows:
         if type(kernel) not in STANDARD_KERNELS:
             return Gram(_sparing(tiler_for(kernel, X), X), X, diagonal, resources)
         survey = Survey.of(kernel, X)
+        if survey.used_columns is not None:  # once and for all, as no other rows will come
+            X, survey = (
+                compacted(X, survey.used_columns, kernel),
+                replace(survey, used_columns=None),
+            )
         tiler = _sparing(CompiledTiler(kernel, survey, np.float64), X)
         if type(kernel) is kernels.Linear:
             return LinearGram(tiler, X, diagonal, resources)

@@ -6,7 +6,7 @@ copies of one data set take the same path.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ import scipy.sparse as sp
 from softmargin import kernels
 from softmargin._gram import loops
 from softmargin._gram.tiler import Tiler
-from softmargin._runtime.arrays import Floats, Indices, Rows
+from softmargin._runtime.arrays import Floats, Indices, Rows, summed_by
 from softmargin._runtime.jit import compiled
 
 STANDARD_KERNELS = (
@@ -43,9 +43,13 @@ class Survey:
     center: Floats | None = None
     cancellation: float = 0.0
     squared_lengths: Floats | None = None  # from the center
+    used_columns: Indices | None = None  # set where the others are too many to carry
 
     @classmethod
     def of(cls, kernel: Any, X: Rows) -> "Survey":
+        if sp.issparse(X) and X.shape[1] > max(X.nnz + 1, _MAX_FEATURE_PANEL_COLUMNS):
+            used = np.unique(X.indices[: X.nnz])
+            return replace(cls.of(kernel, compacted(X, used, kernel)), used_columns=used)
         filled, mean = _column_summary(X)
         per_row = filled.sum() / X.shape[0]
         if not isinstance(kernel, kernels.RBF):
@@ -59,6 +63,7 @@ class Survey:
 class CompiledTiler(Tiler):
     def __init__(self, kernel: Any, survey: Survey, dtype: Any) -> None:
         self.dtype = np.dtype(dtype)
+        self._kernel, self._used_columns = kernel, survey.used_columns
         self._n_features, self._center, per_row = survey.n_features, survey.center, survey.per_row
         self._sparse = per_row < _SPARSE_DOTS * self._n_features
         self._squared = isinstance(kernel, kernels.RBF)
@@ -90,6 +95,8 @@ class CompiledTiler(Tiler):
         return width * (0.5 + 0.06 * per_row) if narrow else 2 + 0.15 * per_row
 
     def prepare(self, X: Rows) -> Any:
+        if self._used_columns is not None:
+            X = compacted(X, self._used_columns, self._kernel)
         if self._sparse:
             with np.errstate(over="ignore", invalid="ignore"):
                 matrix = self._as_sparse(X)
@@ -177,6 +184,24 @@ def _sparse_rows(matrix: Rows, bias: Floats) -> loops.SparseRows:
         np.require(matrix.indptr, np.int64, ["C", "W", "E"]),
         bias,
     )
+
+
+def compacted(X: Rows, used: Indices, kernel: Any) -> Rows:
+    """X's `used` columns, and one more that stands for all the rest.
+
+    Against a row that is zero in the rest, only their length counts.
+    """
+    X = sp.coo_array(X)
+    places = used.searchsorted(X.col)
+    is_used = np.append(used, -1)[places] == X.col
+    power = 1 if isinstance(kernel, kernels.Laplacian) else 2
+    sizes = np.abs(X.data[~is_used], dtype=np.float64) ** power
+    rest = summed_by(X.row[~is_used], sizes, X.shape[0]) ** (1 / power)
+    with_rest = np.flatnonzero(rest)
+    data = np.concatenate((X.data[is_used], rest[with_rest]))
+    rows = np.concatenate((X.row[is_used], with_rest))
+    columns = np.concatenate((places[is_used], np.full(len(with_rest), len(used))))
+    return sp.csr_array((data, (rows, columns)), shape=(X.shape[0], len(used) + 1))
 
 
 def _chunks(X: Rows) -> Iterator[tuple[slice, Rows]]:

@@ -7,6 +7,7 @@ import numpy as np
 from softmargin import kernels
 from softmargin._gram.compiled_tiler import CompiledTiler, Survey
 from softmargin._gram.evaluate import Centers
+from softmargin._gram.operator import Resources
 from softmargin._gram.tiler import PANEL_WIDTH, Tiler
 from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._runtime.jit import compiled
@@ -74,7 +75,7 @@ class MatrixTiler(Tiler):
             out[:, output] += sums
 
 
-def float32_matrix(kernel: kernels.Kernel, X: Rows, workers: Workers) -> Floats:
+def float32_matrix(kernel: kernels.Kernel, X: Rows, resources: Resources) -> Floats:
     """K(X, X) for one of the standard kernels."""
     tiler, n_rows = CompiledTiler(kernel, Survey.of(kernel, X), np.float32), X.shape[0]
     rows, everything = tiler.prepare(X), np.arange(n_rows)
@@ -82,28 +83,34 @@ def float32_matrix(kernel: kernels.Kernel, X: Rows, workers: Workers) -> Floats:
 
     def strip(start: int) -> None:
         columns = slice(start, start + PANEL_WIDTH)
-        out[:, columns] = tiler.values(rows, everything, tiler.panel(rows, everything[columns]))
+        panel = tiler.panel(rows, everything[columns])
+        for part in tiler.tasks(n_rows, PANEL_WIDTH):
+            resources.deadline.check()
+            out[part, columns] = tiler.values(rows, everything[part], panel)
 
-    workers.map(strip, range(0, n_rows, PANEL_WIDTH))
+    resources.workers.map(strip, range(0, n_rows, PANEL_WIDTH))
     return out
 
 
 class Distances:
     """The distances behind an RBF or Laplacian kernel, computed once for all its gammas."""
 
-    def __init__(self, widest: kernels.RBF | kernels.Laplacian, X: Rows, workers: Workers) -> None:
+    def __init__(
+        self, widest: kernels.RBF | kernels.Laplacian, X: Rows, resources: Resources
+    ) -> None:
         # The logarithm of a far wider kernel inherits its care over offsets and sparse rows.
         probe = type(widest)(widest.gamma / 1000)
-        centers, self._workers = Centers(probe, X), workers
+        centers, self._workers = Centers(probe, X), resources.workers
         self._matrix = np.empty((X.shape[0], X.shape[0]), np.float32)
         self._widest = widest.gamma
-        self._parts = [slice(i, i + 256) for i in range(0, X.shape[0], 256)]
+        self._parts = [slice(i, i + 96) for i in range(0, X.shape[0], 96)]
 
         def task(part: slice) -> None:
+            resources.deadline.check()
             with np.errstate(divide="ignore"):
                 self._matrix[part] = 1000 * np.log(centers.matrix(X[part], Workers()))
 
-        workers.map(task, self._parts)
+        self._workers.map(task, self._parts)
 
     def kernel_matrix(self, gamma: float) -> Floats:
         out, scale = np.empty_like(self._matrix), np.float32(gamma / self._widest)

@@ -8,7 +8,7 @@ import numpy as np
 from softmargin._gram.operator import Gram
 from softmargin._problems import kernel_programs as programs
 from softmargin._runtime.arrays import Floats, summed_by
-from softmargin._solvers.qp import Options, Solution, solve
+from softmargin._solvers.qp import Options, QuadraticProgram, Solution, solve
 from softmargin._solvers.status import Status
 
 # A ν machine's margin below this share of the scores' natural size is zero to float64.
@@ -54,6 +54,23 @@ def _read(solution: Solution, n_rows: int, scale: float = 1.0) -> Machine:
     )
 
 
+def _refuse_indefinite(solution: Solution) -> None:
+    if solution.status is Status.UNBOUNDED and not solution.program.may_be_unbounded:
+        raise ValueError(
+            "The squared loss has no optimum here, because the kernel is not positive "
+            "semidefinite. Lower C, or use the unsquared loss or another kernel."
+        )
+
+
+def untrained_classifier(signs: Floats, weights: Floats) -> Machine:
+    """For a pair that there was no time to begin: it answers the larger class."""
+    zeros, unknown = np.zeros(len(signs)), np.full(len(signs), np.nan)
+    majority = 1.0 if weights @ signs > 0 else -1.0
+    program = QuadraticProgram(signs, zeros, zeros, zeros)
+    solution = Solution(program, zeros, unknown, Status.MAX_TIME, 0)
+    return Machine(zeros, majority, unknown, unknown, 0.0, 0.0, math.nan, solution)
+
+
 def train_classifier(
     gram: Gram,
     signs: Floats,
@@ -63,6 +80,7 @@ def train_classifier(
     start: Solution | None = None,
 ) -> Machine:
     solution = solve(programs.classification(signs, costs, squared), gram, options, start)
+    _refuse_indefinite(solution)
     if solution.status is Status.UNBOUNDED:
         raise ValueError(
             "C=inf asks for a hard margin, but this kernel cannot separate the classes within "
@@ -143,6 +161,7 @@ def train_regressor(
 ) -> Machine:
     y, center, options = _centered(y, options)
     solution = solve(programs.regression(y, costs, epsilon, squared), gram, options, start)
+    _refuse_indefinite(solution)
     if solution.status is Status.UNBOUNDED:
         raise ValueError(
             f"C=inf asks for every target to lie within epsilon={epsilon:g} of the fit, which this "

@@ -3,6 +3,7 @@
 Compiled functions are serial and release the GIL; parallelism comes from `threads.Workers`,
 because numba's own thread pools break under fork or when two Python threads enter them.
 numba's disk cache misses edits to a callee in another file, so keep callers and callees together.
+One that Python calls returns no array: numba turns a Ctrl-C during that return into a SystemError.
 """
 
 import signal

@@ -13,7 +13,6 @@ from softmargin._gram.operator import Gram, Resources
 from softmargin._gram.stored import Distances, MatrixTiler, float32_matrix
 from softmargin._problems.machines import Machine
 from softmargin._runtime.arrays import Floats, Indices, Rows
-from softmargin._runtime.threads import Workers
 from softmargin._solvers.qp import Solution
 
 # Nanoseconds a kernel value, above which an exponential of a stored distance is much quicker.
@@ -50,7 +49,7 @@ class Path:
         for (rows, machine), column in zip(fits, out, strict=True):
             used = machine.coef != 0
             rounding = np.finfo(np.float32).eps * size * np.linalg.norm(machine.coef)
-            if not rounding <= 1e-4 * min(1.0, np.ptp(machine.values)):
+            if not rounding <= 1e-4 * min(1.0, float(np.ptp(machine.values))):
                 return None
             tiler.accumulate(
                 targets, np.arange(len(targets)), rows[used], machine.coef[None, used], column
@@ -70,8 +69,8 @@ def stored_matrices(
     if room == 0 or not all(suits_float32(kernel, X) for kernel in kernel_list):
         yield dict.fromkeys(range(len(kernel_list)))
         return
-    build: Callable[[Any], Floats] = lambda kernel: float32_matrix(kernel, X, resources.workers)  # noqa: E731
-    if room > 1 and (distances := _distances(kernel_list, X, resources.workers)) is not None:
+    build: Callable[[Any], Floats] = lambda kernel: float32_matrix(kernel, X, resources)  # noqa: E731
+    if room > 1 and (distances := _distances(kernel_list, X, resources)) is not None:
         room, build = room - 1, lambda kernel: distances.kernel_matrix(kernel.gamma)
     for start in range(0, len(kernel_list), room):
         places = range(start, min(start + room, len(kernel_list)))
@@ -80,11 +79,11 @@ def stored_matrices(
         batch.clear()
 
 
-def _distances(kernel_list: Sequence[Any], X: Rows, workers: Workers) -> Distances | None:
+def _distances(kernel_list: Sequence[Any], X: Rows, resources: Resources) -> Distances | None:
     widest = min(kernel_list, key=lambda kernel: kernel.gamma)
     if len(kernel_list) < 4 or not isinstance(widest, kernels.RBF | kernels.Laplacian):
         return None
     if max(kernel.gamma for kernel in kernel_list) >= _MAX_GAMMA_RATIO * widest.gamma:
         return None
     cost = CompiledTiler(widest, Survey.of(widest, X), np.float32).cost
-    return Distances(widest, X, workers) if cost > _WORTH_SHARING_DISTANCES else None
+    return Distances(widest, X, resources) if cost > _WORTH_SHARING_DISTANCES else None

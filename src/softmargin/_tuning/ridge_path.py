@@ -20,6 +20,10 @@ class RidgePath:
         self._targets = self._vectors.T @ (self._roots[:, None] * (y - self._center))
         self._constant = self._vectors.T @ self._roots
 
+    def resolves(self, alpha: float) -> bool:
+        """False where rounding in the eigenvalues would show in the result."""
+        return bool(np.abs(self._values + alpha).min() > 1e-13 * np.abs(self._values).max())
+
     def _solve(self, alpha: float) -> tuple[Floats, Floats, Floats]:
         """Scaled coefficients, the intercept, and (K + alpha)⁻¹ of the constant, made a unit."""
         inverse = 1 / (self._values + alpha)

@@ -1,4 +1,4 @@
-"""Choosing an estimator's settings: a grid, by its tuner if it has one, then steps to better neighbors.
+"""Choosing settings: a grid, by a tuner where there is one, then steps to better neighbors.
 
 Both use a small sample. With many rows, the steps go on from there on a larger
 sample, since the best settings shift as the rows grow.

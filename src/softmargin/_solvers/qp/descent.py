@@ -89,7 +89,7 @@ class Descent:
         """The violations among the active variables, after shrinking; or the reason to stop."""
         iterate = self._iterate
         self._gram.resources.deadline.check()
-        if self._n_rounds % 8 == 0 or self._program.may_be_unbounded:
+        if self._n_rounds % 8 == 0 or self._program.has_open_limits:
             self._noise = iterate.noise(self._hessian)
         self._n_rounds += 1
         if self._has_run_away():
@@ -98,6 +98,8 @@ class Descent:
         if iterate.n_stale_sets > self._spare and (found.worst <= goal or self._is_check_due()):
             iterate.catch_up(self._hessian, self._spare)
             found, self._last_catch_up = self._violations(), self.work
+        if not np.isfinite(iterate.residual[iterate.active]).all():
+            return Outcome.RUNAWAY
         if found.worst <= goal:
             return Outcome.REACHED
         if iterate.n_steps >= self._options.max_iter:
@@ -116,7 +118,7 @@ class Descent:
         return self.work - self._last_catch_up > 10 * cost + self._last_catch_up / 2
 
     def _has_run_away(self) -> bool:
-        if self._program.may_be_unbounded and not np.abs(self._iterate.beta).max() < RUNAWAY:
+        if self._program.has_open_limits and not np.abs(self._iterate.beta).max() < RUNAWAY:
             return True
         return not self._noise < math.inf or self._noise > 0.01 * self._scale > 0
 

@@ -39,7 +39,12 @@ class QuadraticProgram:
         return np.repeat(np.arange(len(self.sums)), np.diff(self.edges))
 
     @cached_property
+    def has_open_limits(self) -> bool:
+        return bool(np.isinf(self.upper - self.lower).any())
+
+    @cached_property
     def may_be_unbounded(self) -> bool:
+        """Even on a positive semidefinite kernel."""
         return bool((np.isinf(self.upper - self.lower) & (self.shift == 0)).any())
 
     def feasible_point(self, near: Floats | None = None) -> Floats:

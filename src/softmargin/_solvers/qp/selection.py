@@ -26,10 +26,17 @@ class Violations(NamedTuple):
 
 @compiled_in_order
 def _scan(
-    active: Indices, edges: Indices, beta: Floats, residual: Floats, lower: Floats, upper: Floats
-) -> tuple[Floats, Floats, float, int, int, Floats]:
-    rising, falling = np.empty(len(active)), np.empty(len(active))
-    levels = np.zeros(len(edges) - 1)
+    active: Indices,
+    edges: Indices,
+    beta: Floats,
+    residual: Floats,
+    lower: Floats,
+    upper: Floats,
+    rising: Floats,
+    falling: Floats,
+    levels: Floats,
+) -> tuple[float, int, int]:
+    """Fills the last three arguments; returns the worst violation and its pair."""
     worst, worst_high, worst_low = 0.0, 0, 0
     for group in range(len(levels)):
         top, bottom, high, low = -np.inf, -np.inf, 0, 0
@@ -48,14 +55,23 @@ def _scan(
             levels[group] = (top - bottom) / 2
         if top + bottom > worst:
             worst, worst_high, worst_low = top + bottom, high, low
-    return rising, falling, worst, worst_high, worst_low, levels
+    return worst, worst_high, worst_low
 
 
 def violations(iterate: Iterate) -> Violations:
     program, active = iterate.program, iterate.active
     edges = active.searchsorted(program.edges)
-    rising, falling, worst, high, low, levels = _scan(
-        active, edges, iterate.beta, iterate.residual, program.lower, program.upper
+    (rising, falling), levels = np.empty((2, len(active))), np.zeros(len(program.sums))
+    worst, high, low = _scan(
+        active,
+        edges,
+        iterate.beta,
+        iterate.residual,
+        program.lower,
+        program.upper,
+        rising,
+        falling,
+        levels,
     )
     return Violations(rising, falling, worst, np.array([high, low]), levels)
 

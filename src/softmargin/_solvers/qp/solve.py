@@ -45,7 +45,8 @@ def solve(
                 gram.drop_rough()
         if status is None:
             status = _in_float64(iterate, exact, options, is_warm=start is not None)
-        iterate.catch_up(exact)
+        if status is not Status.UNBOUNDED:
+            iterate.catch_up(exact)
     except OutOfTime:
         status = Status.MAX_TIME
     return Solution(program, iterate.beta, iterate.known_residual(), status, iterate.n_steps)
@@ -121,6 +122,16 @@ def _in_float64(iterate: Iterate, exact: ShiftedGram, options: Options, is_warm:
     return Status.STALLED
 
 
+def _curves_down(iterate: Iterate, exact: ShiftedGram) -> bool:
+    """Whether an indefinite kernel lets the objective fall for ever along β."""
+    support = np.flatnonzero(iterate.beta)
+    if not (iterate.program.has_open_limits and len(support)):
+        return False
+    direction = iterate.beta[support] / np.abs(iterate.beta).max()
+    rounding = 1e-12 * len(support) * np.abs(exact.kernel_diagonal).max()
+    return not direction @ exact.product(support, support, direction) >= -rounding
+
+
 def _is_tall(gram: LinearGram, options: Options) -> bool:
     n_rows, n_features = gram.features.shape
     return n_rows > max(_TALL, 10 * n_features) and options.max_iter >= n_rows
@@ -155,6 +166,7 @@ def _descend(iterate: Iterate, exact: ShiftedGram, options: Options, whole: bool
     if outcome is Outcome.OUT_OF_STEPS:
         return Status.MAX_ITER
     if outcome is Outcome.RUNAWAY:
-        return Status.UNBOUNDED if iterate.program.may_be_unbounded else Status.STALLED
+        is_unbounded = iterate.program.may_be_unbounded or _curves_down(iterate, exact)
+        return Status.UNBOUNDED if is_unbounded else Status.STALLED
     is_trusted = descent.violation <= options.tol and _SAFETY * iterate.noise(exact) <= options.tol
     return Status.CONVERGED if is_trusted else Status.STALLED
