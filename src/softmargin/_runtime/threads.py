@@ -50,7 +50,8 @@ class _SerialBlas:
             if self._libraries is None:
                 self._libraries = ThreadpoolController().select(user_api="blas").lib_controllers
             if self._users == 0:
-                self._original = [library.num_threads for library in self._libraries]
+                # Ctrl-C may have cut the last restoration short, and then those counts still stand.
+                self._original = self._original or [each.num_threads for each in self._libraries]
                 for library in self._libraries:
                     library.set_num_threads(1)
             self._users += 1
@@ -61,6 +62,7 @@ class _SerialBlas:
             if self._users == 0:
                 for library, count in zip(self._libraries or [], self._original, strict=True):
                     library.set_num_threads(count)
+                self._original = []
 
 
 serial_blas = _SerialBlas()
