@@ -54,18 +54,28 @@ def _good_norm(cosines: Floats, surprise: float) -> float:
     """Any choice is valid, so a thinned sample and a rough inverse of kl will do."""
     m = len(cosines)
     n_kept = min(m, max(64, min(m // 16, _ENOUGH_TO_CHOOSE)))
-    kept = np.sort(cosines)[((np.arange(n_kept) + 0.5) * m / n_kept).astype(np.intp)]
+    places = ((np.arange(n_kept) + 0.5) * m / n_kept).astype(np.intp)
+    kept = np.sort(cosines.astype(np.float32))[places]
+
+    def best(norms: Floats) -> int:
+        q = ndtr(-norms[:, None] * kept).sum(axis=1) / n_kept
+        budget = (norms**2 / 2 + surprise) / m
+        return int(np.argmin(q + np.sqrt(2 * q * (1 - q) * budget) + budget * (1 - q)))
+
     norms = 2.0 ** np.arange(-1, math.log2(2 * m) / 2, 0.25)
-    q, budget = ndtr(-norms[:, None] * kept).mean(axis=1), (norms**2 / 2 + surprise) / m
-    return float(norms[np.argmin(q + np.sqrt(2 * q * (1 - q) * budget) + budget * (1 - q))])
+    coarse = 4 * best(norms[::4])
+    near = norms[max(0, coarse - 3) : coarse + 4]
+    return float(near[best(near)])
 
 
 def _largest_rate(observed: float, divergence: float) -> float:
     """Bisection that keeps the upper end."""
     low, high = observed, 1.0
+    log_right = math.log1p(-observed) if observed < 1 else 0.0
+    log_wrong = math.log(observed) if observed else 0.0
     while high - low > 1e-13 * high:
         middle = (low + high) / 2
-        kl = (1 - observed) * (math.log1p(-observed) - math.log1p(-middle))
-        kl += observed * (math.log(observed) - math.log(middle)) if observed else 0.0
+        kl = (1 - observed) * (log_right - math.log1p(-middle))
+        kl += observed * (log_wrong - math.log(middle))
         low, high = (middle, high) if kl <= divergence else (low, middle)
     return high

@@ -54,12 +54,10 @@ class MarginProfile:
     def rough_slack_sizes(self, targets: Floats) -> tuple[Floats, Floats]:
         """The slacks' 2-norm and sum at each target. These may cancel: use them only to choose."""
         short = self.sorted.searchsorted(targets)
-        ends, places = np.unique(np.append(short, 0), return_inverse=True)
-        used = self.sorted[: ends[-1]]
-        total, squares = (
-            np.append(0, np.add.reduceat(values, ends[:-1]).cumsum())[places[:-1]]
-            for values in (used, used * used)
-        )
+        ends = np.array(sorted({0, *short.tolist()}))
+        used, sums = self.sorted[: ends[-1]], np.zeros((2, len(ends)))
+        sums[:, 1:] = [np.add.reduceat(values, ends[:-1]) for values in (used, used * used)]
+        total, squares = sums.cumsum(axis=1)[:, ends.searchsorted(short)]
         norms = np.sqrt(np.maximum(short * targets**2 - 2 * targets * total + squares, 0))
         return norms, np.maximum(short * targets - total, 0)
 

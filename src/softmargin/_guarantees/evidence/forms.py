@@ -119,7 +119,11 @@ def own_expansions(form: Form, X: Rows, groups: Indices, table: Indices) -> Floa
         for start in range(0, X.shape[0], size):
             part = slice(start, start + size)
             scores = form.expansion(X if size >= X.shape[0] else X[part], workers)
-            own[part] = np.take_along_axis(scores, table[groups[part]], axis=1)
+            own[part] = (
+                scores
+                if (table == np.arange(table.shape[1])).all()  # every machine judges every row
+                else np.take_along_axis(scores, table[groups[part]], axis=1)
+            )
     return own
 
 

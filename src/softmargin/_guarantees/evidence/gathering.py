@@ -42,7 +42,7 @@ def gather(seen: Observation, tolerance: float | None, *, steps_are_fixed: bool)
     """`steps_are_fixed` says that the steps, and any scaling of the target, saw other rows."""
     form, final = seen.reading.form, seen.parts.final
     steps = [] if steps_are_fixed else [step for _, step in seen.parts.steps]
-    margins, count = seen.margins(tolerance), None
+    margins, count = np.asfortranarray(seen.margins(tolerance)), None  # read a machine at a time
     classes = None if seen.is_regression else np.asarray(final.classes_)
     absent = np.bincount(seen.labels, minlength=len(seen.table)) == 0
     choices = seen.parts.choices & seen.reading.choices
