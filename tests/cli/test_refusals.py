@@ -91,6 +91,7 @@ def test_requests_that_do_not_suit_the_model(refusal, files):
     kind, size = files / "kind.model", files / "size.model"
     assert "no probabilities" in refusal("predict", size, files / "size-fresh.csv", "--proba")
     assert "target column, 'kind'" in refusal("certify", kind, files / "size-fresh.csv")
+    assert "this very file" in refusal("certify", kind, files / "kind-train.csv")
     assert "regression" in refusal("certify", kind, files / "kind-fresh.csv", "--tolerance", 1)
 
 

@@ -180,3 +180,40 @@ def test_a_squared_loss_on_an_indefinite_kernel_is_refused(kind, loss, n):
     X, _, y = overlapping(n=n)
     with pytest.raises(ValueError, match="not positive semidefinite"):
         kind(kernel="sigmoid", gamma=1, C=10, loss=f"squared_{loss}").fit(X, y)
+
+
+# The model is still right, but float64 may be unable to show that.
+UNPROVABLE = pytest.param(1.0, 1e8, marks=pytest.mark.filterwarnings("ignore:.*rounding error"))
+
+
+@pytest.mark.parametrize("n", [80, 2500])
+@pytest.mark.parametrize(("C", "unit"), [(1.0, 1e6), (1000.0, 1e5), UNPROVABLE])
+@pytest.mark.parametrize("kind", [sm.SVC, sm.SVR])
+def test_a_column_too_large_for_the_dual(kind, C, unit, n):
+    """So large a column's weight is all but free, as it already is at a thousandth of the size."""
+    X, quantity, labels = overlapping(n=n)
+    y, huge, large = target_for(kind, quantity, labels), X * [unit, 1, 1], X * [1e3, 1, 1]
+    model, wanted = (kind(kernel="linear", C=C).fit(rows, y) for rows in (huge, large))
+    assert_allclose(scores(model, huge), scores(wanted, large), atol=0.01)
+
+
+@pytest.mark.parametrize("weight", [1e-9, 1e-38, 1e-320])
+@pytest.mark.parametrize(("kind", "loss"), [(sm.SVC, "hinge"), (sm.SVR, "epsilon_insensitive")])
+def test_a_tiny_weight_under_a_squared_loss_is_nearly_none(kind, loss, weight):
+    X, _, y = overlapping(n=600)
+    tiny, none = (
+        kind(loss=f"squared_{loss}").fit(X, y, np.r_[w, np.ones(599)]) for w in (weight, 0)
+    )
+    assert_allclose(scores(tiny, X), scores(none, X), atol=5e-3)
+
+
+def test_one_class_on_a_very_wide_kernel_keeps_its_share():
+    X = overlapping(n=600)[0]
+    assert np.mean(sm.OneClassSVM(nu=0.3, gamma=1e-7).fit_predict(X) == -1) == pytest.approx(
+        0.3, abs=0.02
+    )
+
+
+def test_one_class_around_the_origin_says_so():
+    with pytest.warns(UserWarning, match="surround the origin"):
+        sm.OneClassSVM(kernel="linear", nu=0.3).fit(overlapping()[0])

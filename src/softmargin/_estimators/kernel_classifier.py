@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.exceptions import NotFittedError
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.class_weight import compute_class_weight
@@ -76,7 +76,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine, ABC):
             sample_weight = self._checked_weights(sample_weight, X)
             trained = self._fit_labels(X, classes, labels, sample_weight, deadline, Path())
         validation.warn_unless_converged(self, trained.status)
-        self._warn_of_no_margin([machine for _, machine in trained.fits])
+        self._warn_of_constant_machines([machine for _, machine in trained.fits])
         return self
 
     def _fit(self, X: Any, y: Any, weights: Floats, deadline: Deadline, path: Path) -> Trained:
@@ -154,7 +154,14 @@ class KernelClassifier(ClassifierMixin, KernelMachine, ABC):
         self.classes_, self.class_weight_ = classes[present], by_class[present]
         return np.maximum(present.cumsum() - 1, 0)[labels], sample_weight * by_class[labels]
 
-    def _warn_of_no_margin(self, machines: list[Machine]) -> None:
+    def _warn_of_constant_machines(self, machines: list[Machine]) -> None:
+        solutions = [machine.solution for machine in machines]
+        n_untrained = sum(each.status is Status.MAX_TIME and each.n_iter == 0 for each in solutions)
+        if n_untrained:
+            message = (
+                f"max_time left {n_untrained} of the {len(machines)} pairs of classes untrained."
+            )
+            warnings.warn(f"{message} They vote blindly.", ConvergenceWarning, stacklevel=3)
         for pair, machine in zip(one_vs_one.pairs(len(self.classes_)), machines, strict=True):
             if not machine.has_margin and machine.solution.status is Status.CONVERGED:
                 first, second = self.classes_[list(pair)].tolist()

@@ -208,6 +208,10 @@ class KernelMachine(BaseEstimator):
         if training.center is not None:
             assert isinstance(training.rows, KernelRows)
             weights = sign * one_vs_one.stacked(len(labels), fits) @ training.rows.X
+            if any(machine.weights is not None for machine in machines):
+                weights = weights.toarray() if sp.issparse(weights) else weights
+                for line, machine in zip(weights, machines, strict=True):
+                    line[:] = line if machine.weights is None else sign * machine.weights
             self._weights = container(weights)
             self.intercept_ -= weights @ training.center
 

@@ -1,5 +1,6 @@
 """The one-class support vector machine."""
 
+import warnings
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -15,6 +16,7 @@ from softmargin._problems.machines import Machine, train_one_class
 from softmargin._runtime.arrays import Floats, Indices
 from softmargin._runtime.deadline import Deadline
 from softmargin._solvers.qp import Solution
+from softmargin._solvers.status import Status
 from softmargin._tuning.path import Path
 
 
@@ -85,6 +87,12 @@ class OneClassSVM(OutlierMixin, KernelMachine):
             trained = self._fit_one(X, weights, deadline, Path(), train)
             self.offset_ = -self.intercept_
         validation.warn_unless_converged(self, trained.status)
+        if trained.status is Status.CONVERGED and not trained.fits[0][1].has_margin:
+            warnings.warn(
+                "At this nu the rows surround the origin, so w is 0 and every score is the same. "
+                "Use the RBF kernel, or do not center the rows.",
+                stacklevel=2,
+            )
         return self
 
     def decision_function(self, X: Any) -> Floats:

@@ -46,7 +46,7 @@ class KernelRows:
             )
         tiler = _sparing(CompiledTiler(kernel, survey, np.float64), X)
         if type(kernel) is kernels.Linear:
-            return LinearGram(tiler, X, diagonal, resources)
+            return LinearGram(tiler, X, diagonal, resources, X.shape[1] == self.X.shape[1])
         rough = None
         if len(rows) > WHOLE_MATRIX_ROWS and self.stored is not None:
             rough = Gram(MatrixTiler(self.stored, np.float32), rows, diagonal, resources)

@@ -185,8 +185,11 @@ class Gram:
 class LinearGram(Gram):
     """K = X Xᵀ. A product goes through w = Xᵀ weights, so it costs one pass over its rows."""
 
-    def __init__(self, tiler: Tiler, X: Rows, diagonal: Floats, resources: Resources) -> None:
+    def __init__(
+        self, tiler: Tiler, X: Rows, diagonal: Floats, resources: Resources, has_all_columns: bool
+    ) -> None:
         super().__init__(tiler, X, diagonal, resources)
+        self.has_all_columns = has_all_columns
         self.features = X
         self.product_cost = tiler.cost / 30
 

@@ -8,6 +8,8 @@ import numpy as np
 from softmargin._runtime.arrays import Floats, Indices
 from softmargin._solvers.qp import QuadraticProgram
 
+_LEAST_COST = 1e-150  # below it, the shift would overflow in the solver's products
+
 
 def _one_sided(
     targets: Floats,
@@ -21,8 +23,9 @@ def _one_sided(
     """Each β has the sign in `sides`. With two sums, the positive sides come first."""
     limit, shift = costs, np.zeros(len(costs))
     if squared:  # the limit goes, and Δ² = 1/(2C) joins the diagonal
-        limit = np.where(costs > 0, np.inf, 0.0)
-        np.divide(0.5, costs, out=shift, where=costs > 0)
+        counts = costs > _LEAST_COST
+        limit = np.where(counts, np.inf, 0.0)
+        np.divide(0.5, costs, out=shift, where=counts)
     lower, upper = np.where(sides > 0, 0.0, -limit), np.where(sides > 0, limit, 0.0)
     splits = (int((sides > 0).sum()),) if len(sums) == 2 else ()
     return QuadraticProgram(targets, lower, upper, shift, sums, splits, rows)

@@ -29,6 +29,7 @@ class Machine:
     solution: Solution
     has_margin: bool = True
     epsilon: float = 0.0
+    weights: Floats | None = None  # w, where it cannot be recovered from `coef`
 
 
 def _read(solution: Solution, n_rows: int, scale: float = 1.0) -> Machine:
@@ -51,6 +52,7 @@ def _read(solution: Solution, n_rows: int, scale: float = 1.0) -> Machine:
         solution.objective / scale**2,
         solution.duality_gap / scale**2,
         solution,
+        weights=None if solution.weights is None else solution.weights / scale,
     )
 
 
@@ -89,6 +91,15 @@ def train_classifier(
     machine = _read(solution, len(signs))
     margins = signs * machine.values
     machine = replace(machine, slack=np.maximum(0, 1 - margins))
+    if (
+        solution.status is Status.TOO_SLOW
+        and np.isinf(costs).any()
+        and margins[costs > 0].min() <= 0
+    ):
+        raise ValueError(
+            "C=inf asks for a hard margin, but a long search could not separate the classes: "
+            "if there is a margin, it is too thin to be of use. Use a finite C."
+        )
     if np.isinf(costs).any() and (margin := margins[costs > 0].min()) > 0:
         # Stretched until its smallest margin is 1, the machine is feasible for the primal.
         primal = 0.5 * (machine.weight_norm / margin) ** 2
@@ -179,9 +190,11 @@ def train_nu_regressor(
 
 
 def train_one_class(gram: Gram, weights: Floats, nu: float, options: Options) -> Machine:
-    # Scores are at most the coefficients' sum times the kernel's size, which may be below `tol`.
-    largest_score = nu * weights.sum() * np.abs(gram.diagonal).max()
-    options = replace(options, tol=options.tol * min(1.0, largest_score or 1.0))
+    # Scores differ by about the coefficients' sum times the rows' variance in feature space,
+    # and that may be below `tol`.
+    sample = gram.block(np.arange(0, len(weights), len(weights) // 64 + 1))
+    variance = max(sample.diagonal().mean() - sample.mean(), 1e-10 * np.abs(sample).max())
+    options = replace(options, tol=options.tol * min(1.0, nu * weights.sum() * variance or 1.0))
     machine = _read(solve(programs.one_class(weights, nu), gram, options), len(weights))
     # Free support vectors lie on the boundary, where rounding would make outliers of half of them
     # and break ν's promise. The boundary moves out, by about `tol` at most, to take them in.
@@ -189,6 +202,7 @@ def train_one_class(gram: Gram, weights: Floats, nu: float, options: Options) ->
     nudge = options.tol / 8 - np.nan_to_num(inside).min(initial=0.0)
     nudge = min(nudge, 1.125 * options.tol)
     values = machine.values + nudge
+    machine = replace(machine, has_margin=not abs(machine.intercept) <= options.tol)
     return replace(
         machine, intercept=machine.intercept + nudge, values=values, slack=np.maximum(0, -values)
     )

@@ -16,7 +16,7 @@ from softmargin._guarantees.margin_table import margin_bounds
 from softmargin._tables.cells import shown
 from softmargin._workflow.dataset import Dataset, about, column_position
 from softmargin._workflow.review import odd_cells, without_cell_warnings
-from softmargin._workflow.table_model import TableModel
+from softmargin._workflow.table_model import TableModel, file_digest
 from softmargin._workflow.target import REGRESSION, labeled_sample
 
 _ROWS_AT_ONCE = 20_000
@@ -92,6 +92,11 @@ def certify_dataset(
         )
     with about(data.path), without_cell_warnings():
         notes = odd_cells(model.fit.model[0], data)
+        if model.training_digest is not None and model.training_digest == file_digest(data.path):
+            raise ValueError(
+                "the model was fitted on this very file, so a certificate from it would be false. "
+                "Give rows that played no part in the fit."
+            )
         sample = labeled_sample(data, model.task)
         certificate = certify(
             model.fit if model.task == REGRESSION else _AnsweringInText(model.fit.model),

@@ -19,7 +19,7 @@ from softmargin._workflow.dataset import Dataset, about, read_for_model
 from softmargin._workflow.learner import ClassLearner, PilotLearner, QuantityLearner
 from softmargin._workflow.models import DEFAULT_MODELS, ESTIMATORS, make_estimator
 from softmargin._workflow.review import column_summary, odd_cells, without_cell_warnings
-from softmargin._workflow.table_model import TableModel
+from softmargin._workflow.table_model import TableModel, file_digest
 from softmargin._workflow.target import (
     CLASSIFICATION,
     REGRESSION,
@@ -101,7 +101,7 @@ def fit_dataset(
     if task == CLASSIFICATION:
         account["classes"] = [sample.spellings[key] for key in pipeline.classes_.astype(str)]
     fit = dataclasses.replace(fit, certificate=certificate)
-    return TableModel(fit, data.layout, sample.spellings), account
+    return TableModel(fit, data.layout, sample.spellings, file_digest(data.path)), account
 
 
 def _settings_for_method(

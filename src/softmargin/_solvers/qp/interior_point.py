@@ -121,13 +121,19 @@ class _Iterate:
         return closing, length
 
     @property
+    def weights(self) -> Floats:
+        return self._primal[: self._A.rank]
+
+    @property
     def relative_gap(self) -> float:
-        w = self._primal[: self._A.rank]
+        w = self.weights
         return float(self.distance @ self.multiplier / (w @ w + abs(self._targets @ self.beta)))
 
 
-def interior_point(program: QuadraticProgram, factor: Rows, deadline: Deadline) -> Floats | None:
-    """A feasible β near the optimum, with limits met exactly; None if the method fails."""
+def interior_point(
+    program: QuadraticProgram, factor: Rows, deadline: Deadline
+) -> tuple[Floats, Floats] | None:
+    """A feasible β near the optimum, with limits met exactly, and w; None if the method fails."""
     if program.may_be_unbounded:
         return None
     constraints = _Constraints(program, factor, deadline)
@@ -149,4 +155,4 @@ def interior_point(program: QuadraticProgram, factor: Rows, deadline: Deadline) 
     iterate.beta[iterate.owner[reached]] = iterate.limit[reached]
     beta = np.zeros(len(program.targets))
     beta[constraints.variables] = iterate.beta
-    return program.feasible_point(beta)
+    return program.feasible_point(beta), iterate.weights

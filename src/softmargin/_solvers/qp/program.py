@@ -124,6 +124,7 @@ class Solution:
     residual: Floats
     status: Status
     n_iter: int
+    weights: Floats | None = None  # w itself, where float64 cannot recover it from β
 
     @cached_property
     def levels(self) -> Floats:

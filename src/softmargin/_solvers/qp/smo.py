@@ -81,10 +81,9 @@ def solve_block(
     """Improve `beta` in place until no pair in a group violates by over `tol`; return the steps."""
     real = matrix.dtype.type
     diagonal, no_rise, no_fall = residual.copy(), residual.copy(), residual.copy()
-    flattest = 1e-100
+    tiny: Any = max(1e-100, 1e8 * np.finfo(real).tiny)
     for k in range(len(beta)):
         diagonal[k] = matrix[k, k]
-        flattest = max(flattest, 4 * np.finfo(real).eps * abs(diagonal[k]))
         no_rise[k] = 0.0 if beta[k] < upper[k] else np.inf
         no_fall[k] = 0.0 if beta[k] > lower[k] else np.inf
 
@@ -106,6 +105,7 @@ def solve_block(
             return n_steps
 
         part = slice(first, end)
+        flattest: Any = max(tiny, 4 * np.finfo(real).eps * abs(diagonal[i]))
         j = first + _best_partner(
             i - first,
             matrix[i, part],

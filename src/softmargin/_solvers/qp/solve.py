@@ -4,6 +4,7 @@ import numpy as np
 
 from softmargin._gram.operator import Gram, LinearGram
 from softmargin._gram.shifted import ShiftedGram
+from softmargin._runtime.arrays import summed_by
 from softmargin._runtime.deadline import OutOfTime
 from softmargin._solvers.qp.descent import Descent, Options, Outcome
 from softmargin._solvers.qp.interior_point import interior_point
@@ -20,6 +21,7 @@ _ROUGH_SHARE = 0.8
 # The largest error in any residual is taken as this many times the largest in the sample.
 _SAFETY = 4.0
 _AUDIT_SIZE = 48
+_FLOAT32_SHIFT = 1e20
 _TALL = 2000  # variables
 
 
@@ -32,12 +34,12 @@ def solve(
     `options.tol` on the float64 kernel.
     """
     iterate = Iterate(program, program.feasible_point(None if start is None else start.beta))
-    if start is not None and not np.isnan(start.residual).any():
+    if start is not None and start.weights is None and not np.isnan(start.residual).any():
         iterate.resume(start.beta, start.scores)
     exact = ShiftedGram(gram, program.rows, program.shift)
     try:
         status = None
-        if gram.rough is not None:
+        if gram.rough is not None and program.shift.max() < _FLOAT32_SHIFT:
             rough = ShiftedGram(gram.rough, program.rows, program.shift)
             status = _in_float32(iterate, rough, exact, options)
             del rough
@@ -45,6 +47,9 @@ def solve(
                 gram.drop_rough()
         if status is None:
             status = _in_float64(iterate, exact, options, is_warm=start is not None)
+        is_lost = status is Status.STALLED and isinstance(gram, LinearGram) and gram.has_all_columns
+        if is_lost and (solution := _through_weights(iterate, gram, options)):
+            return solution
         if status is not Status.UNBOUNDED:
             iterate.catch_up(exact)
     except OutOfTime:
@@ -141,16 +146,35 @@ def _jump_near_optimum(iterate: Iterate, gram: Gram) -> bool:
     factor = gram.factor()
     if factor is None:
         return False
-    beta = interior_point(iterate.program, factor, gram.resources.deadline)
-    if beta is not None:
-        iterate.jump(beta)
-    return beta is not None
+    found = interior_point(iterate.program, factor, gram.resources.deadline)
+    if found is not None:
+        iterate.jump(found[0])
+    return found is not None
+
+
+def _through_weights(iterate: Iterate, gram: Gram, options: Options) -> Solution | None:
+    """For a column so large that rounding in β swamps Kβ, but not the interior point's own w."""
+    program, X = iterate.program, gram.factor()
+    if X is None or (found := interior_point(program, X, gram.resources.deadline)) is None:
+        return None
+    beta, w = found
+    rows = np.arange(len(beta)) if program.rows is None else program.rows
+    iterate.jump(beta)
+    iterate.resume(beta, (X @ w)[rows])
+    iterate.admit(ShiftedGram(gram, program.rows, program.shift), np.ones(len(beta), bool))
+    # Besides the violations, the duality gap holds half the squared distance from w to Xᵀβ.
+    distance = np.square(w - X.T @ summed_by(rows, beta, X.shape[0])).sum()
+    is_near = distance <= options.tol * 1e-3 * (w @ w + abs(program.targets @ beta))
+    status = (
+        Status.CONVERGED if is_near and violations(iterate).worst <= options.tol else Status.STALLED
+    )
+    return Solution(program, beta, iterate.residual, status, iterate.n_steps, w)
 
 
 def _descend(iterate: Iterate, exact: ShiftedGram, options: Options, whole: bool = False) -> Status:
     """SMO and the active-set method take turns, each turn longer, for as long as SMO crawls."""
     descent = Descent(iterate, exact, options)
-    may_jump = whole and len(iterate.beta) > _TALL
+    may_jump = whole and len(iterate.beta) > (500 if isinstance(exact.gram, LinearGram) else _TALL)
     earlier = np.inf
     while (outcome := descent.by_smo(options.tol)) is Outcome.CRAWLING:
         if may_jump:
@@ -160,7 +184,10 @@ def _descend(iterate: Iterate, exact: ShiftedGram, options: Options, whole: bool
         outcome = descent.by_active_set(options.tol, max_work=max(2 * descent.work, 1e10))
         if outcome is not Outcome.CRAWLING:
             break
-        if descent.work > 1e11 + 1e7 * len(iterate.beta) and descent.violation > earlier / 2:
+        # A hard margin that is still far from met may not exist, so it gets less patience.
+        is_doubtful = iterate.program.may_be_unbounded and descent.violation > 1000 * options.tol
+        patience = (1e11 + 1e7 * len(iterate.beta)) / (10 if is_doubtful else 1)
+        if descent.work > patience and descent.violation > earlier / 2:
             return Status.TOO_SLOW
         earlier = descent.violation
     if outcome is Outcome.OUT_OF_STEPS:
