@@ -14,6 +14,7 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics.pairwise import rbf_kernel
 
 import softmargin as sm
+from tests.naming import stable_name
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "bounds/reference_values.json").read_text())
 X, LABELS = make_blobs(240, n_features=3, centers=4, cluster_std=2.5, random_state=0)
@@ -65,7 +66,7 @@ REGRESSORS = [
 ]
 
 
-@pytest.mark.parametrize("model", CLASSIFIERS, ids=repr)
+@pytest.mark.parametrize("model", CLASSIFIERS, ids=stable_name)
 def test_binary_margins_are_the_models_own_scores(model):
     model = clone(model).fit(X, SIGNS)
     found = sm.margins(model, X, SIGNS).functional
@@ -80,7 +81,7 @@ def test_binary_margins_are_the_models_own_scores(model):
     assert sm.margin_bounds(model, X, SIGNS).to_json()
 
 
-@pytest.mark.parametrize("model", CLASSIFIERS, ids=repr)
+@pytest.mark.parametrize("model", CLASSIFIERS, ids=stable_name)
 def test_a_positive_margin_means_the_right_class(model):
     y = np.array(["d", "b", "a", "c"])[LABELS]
     model = clone(model).fit(X, y)
@@ -90,7 +91,7 @@ def test_a_positive_margin_means_the_right_class(model):
     assert sm.margin_bounds(model, X, y).to_json()
 
 
-@pytest.mark.parametrize("model", REGRESSORS, ids=repr)
+@pytest.mark.parametrize("model", REGRESSORS, ids=stable_name)
 def test_regression_margins_are_the_room_left_in_the_tolerance(model):
     model = clone(model).fit(X, TARGETS)
     found = sm.margins(model, X, TARGETS, tolerance=0.5).functional

@@ -25,6 +25,7 @@ from sklearn.preprocessing import (
 
 import softmargin as sm
 from softmargin import bounds as b
+from tests.naming import stable_name
 
 M = 3000
 RANDOM = np.random.default_rng(0)
@@ -294,7 +295,7 @@ def test_p6_one_against_one_takes_the_worst_class():
         [MinMaxScaler(), PCA(2, whiten=True)],
         [RobustScaler(), SelectKBest(k=2), MaxAbsScaler()],
     ],
-    ids=repr,
+    ids=stable_name,
 )
 def test_p7_affine_steps_fold_back_onto_the_raw_rows(steps):
     raw = X * [1, 0.1, 3] + 0.5
@@ -323,7 +324,7 @@ def test_p7_affine_steps_fold_back_onto_the_raw_rows(steps):
         ([QuantileTransformer(), SelectKBest(k=1)], sm.LPBoostClassifier(), "guarantee"),
         ([StandardScaler()], sm.MarginMLPClassifier(2), "guarantee"),
     ],
-    ids=repr,
+    ids=stable_name,
 )
 def test_p7_other_steps(steps, final, status):
     assert statuses(table(make_pipeline(*steps, final))) - {"vacuous"} == {status}
@@ -355,7 +356,7 @@ def test_the_count_needs_fixed_weights_and_its_own_rows():
         (sm.SVC(gamma=2, C=0.01), Y, {}),
         (svm.SVR(gamma=2, C=0.3), TARGETS + 50, {"tolerance": 10}),
     ],
-    ids=repr,
+    ids=stable_name,
 )
 def test_the_solvers_error_covers_the_distance_to_the_optimum(model, y, options, tol):
     rows, y = X[:300], y[:300]

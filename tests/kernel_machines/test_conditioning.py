@@ -217,3 +217,10 @@ def test_one_class_on_a_very_wide_kernel_keeps_its_share():
 def test_one_class_around_the_origin_says_so():
     with pytest.warns(UserWarning, match="surround the origin"):
         sm.OneClassSVM(kernel="linear", nu=0.3).fit(overlapping()[0])
+
+
+def test_a_hard_margin_too_thin_to_finish_is_refused(monkeypatch):
+    monkeypatch.setattr("softmargin._solvers.qp.active_set.MAX_BASIS", 150)  # as if on many rows
+    X, _, labels = overlapping(n=500, d=3, noise=3)
+    with pytest.raises(ValueError, match="too thin"):
+        sm.SVC(C=np.inf).fit(X, labels)

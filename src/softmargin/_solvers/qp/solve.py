@@ -22,6 +22,7 @@ _ROUGH_SHARE = 0.8
 _SAFETY = 4.0
 _AUDIT_SIZE = 48
 _FLOAT32_SHIFT = 1e20
+_PATIENCE, _PATIENCE_A_VARIABLE = 1e11, 1e7  # nanoseconds
 _TALL = 2000  # variables
 
 
@@ -137,6 +138,14 @@ def _curves_down(iterate: Iterate, exact: ShiftedGram) -> bool:
     return not direction @ exact.product(support, support, direction) >= -rounding
 
 
+def _is_hopeless(iterate: Iterate, exact: ShiftedGram, descent: Descent) -> bool:
+    """A hard margin that is far from met, and already under 1e-4 of the rows' length."""
+    targets = iterate.program.targets
+    scale = np.abs(targets).max()
+    is_thin = targets @ iterate.beta * np.abs(exact.kernel_diagonal).max() > 1e8 * scale**2
+    return bool(iterate.program.may_be_unbounded and descent.violation > scale and is_thin)
+
+
 def _is_tall(gram: LinearGram, options: Options) -> bool:
     n_rows, n_features = gram.features.shape
     return n_rows > max(_TALL, 10 * n_features) and options.max_iter >= n_rows
@@ -184,10 +193,8 @@ def _descend(iterate: Iterate, exact: ShiftedGram, options: Options, whole: bool
         outcome = descent.by_active_set(options.tol, max_work=max(2 * descent.work, 1e10))
         if outcome is not Outcome.CRAWLING:
             break
-        # A hard margin that is still far from met may not exist, so it gets less patience.
-        is_doubtful = iterate.program.may_be_unbounded and descent.violation > 1000 * options.tol
-        patience = (1e11 + 1e7 * len(iterate.beta)) / (10 if is_doubtful else 1)
-        if descent.work > patience and descent.violation > earlier / 2:
+        is_long = descent.work > _PATIENCE + _PATIENCE_A_VARIABLE * len(iterate.beta)
+        if (is_long and descent.violation > earlier / 2) or _is_hopeless(iterate, exact, descent):
             return Status.TOO_SLOW
         earlier = descent.violation
     if outcome is Outcome.OUT_OF_STEPS:
