@@ -66,7 +66,7 @@ def test_each_way_of_saving_gives_the_same_cells(tmp_path, form):
         (b'a,b\n"x\ny",2\n3,4,5\n', "line 4 has 3 cells"),
         (b"a,b,a\n1,2,3\n", "'a' to columns 1 and 3"),
         (b'a,b\n1,"open\n2,x\n', "line 2 has a quotation mark"),
-        (gzip.compress(CLEAN.encode())[:-9], "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut short"),
         (b"PK\x03\x04" + bytes(40), "Excel"),
         (bytes(range(256)) * 4, "not text"),
         (b"% credit\n@relation credit\n@attribute a real\n", "ARFF"),

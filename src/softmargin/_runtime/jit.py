@@ -6,6 +6,7 @@ numba's disk cache misses edits to a callee in another file, so keep callers and
 One that Python calls returns no array: numba turns a Ctrl-C during that return into a SystemError.
 """
 
+import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -37,12 +38,21 @@ def _interrupts_deferred() -> Iterator[None]:
         handler(*received[0])
 
 
+def _keep_cache_files_apart(dispatcher: Any) -> None:
+    """numba numbers its files, so two processes compiling for different types can overwrite each
+    other's and leave the index pointing at the wrong code. Names of their own prevent that."""
+    index: Any = getattr(getattr(dispatcher, "_cache", None), "_cache_file", None)
+    if numbered := getattr(index, "_data_name", None):
+        index._data_name = lambda number: numbered(number).replace(".nbc", f".{os.getpid()}.nbc")
+
+
 def _compile(function: Function, **changes: Any) -> Function:
     options = OPTIONS | changes
     try:
         dispatcher = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # no writable folder for the cache
         dispatcher = numba.njit(**options)(function)
+    _keep_cache_files_apart(dispatcher)
     if hasattr(dispatcher, "compile"):  # not under NUMBA_DISABLE_JIT
         dispatcher.compile = _interrupts_deferred()(dispatcher.compile)
     return cast(Function, dispatcher)
