@@ -23,6 +23,8 @@ _HOMES = {
     "LPBoostClassifier": "_estimators.lpboost",
     "MarginMLPClassifier": "_estimators.mlp",
     "MarginMLPRegressor": "_estimators.mlp",
+    "NystromSVC": "_estimators.nystrom",
+    "NystromRidge": "_estimators.nystrom",
     "Certificate": "_guarantees.certificate",
     "CertifiedFit": "_guarantees.certified_fit",
     "fit_certified": "_guarantees.holdout",
@@ -33,6 +35,16 @@ _HOMES = {
     "MarginBounds": "_guarantees.bound_table",
     "save": "_formats.model_file",
     "load": "_formats.model_file",
+    "from_sklearn": "_formats.from_sklearn",
+    "to_onnx": "_formats.onnx_export",
+    "save_libsvm": "_formats.libsvm_model",
+    "load_libsvm": "_formats.libsvm_model",
+    "MarginDisplay": "_report.margin_display",
+    "MarginBoundsDisplay": "_report.bounds_display",
+    "TuningDisplay": "_report.tuning_display",
+    "ConfusionDisplay": "_report.confusion_display",
+    "ResidualDisplay": "_report.residual_display",
+    "BoundaryDisplay": "_report.boundary_display",
 }
 _NAMESPACES = ("bounds", "kernels")
 
