@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import gen_batches
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
@@ -17,7 +18,7 @@ from softmargin._estimators.named_kernels import NAMES, Pairwise, named_kernel
 from softmargin._gram.evaluate import kernel_product
 from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._runtime.threads import Workers
-from softmargin._solvers.ridge import dual, primal, symmetric
+from softmargin._solvers.ridge import dual, iterative, primal, symmetric
 
 _VALUES_A_BATCH = 1 << 21
 
@@ -26,7 +27,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """Kernel ridge regression, with scikit-learn's arguments and defaults.
 
     Minimizes Σᵢ wᵢ(yᵢ − f(xᵢ))² + alpha · cᵀKc over f = Σⱼ cⱼ k(·, xⱼ) + b (Saunders, Gammerman
-    and Vovk, "Ridge Regression Learning Algorithm in Dual Variables"), in float64.
+    and Vovk, "Ridge Regression Learning Algorithm in Dual Variables"), in float64. Where the
+    kernel matrix is too large, conjugate gradients reach the same solution without it.
 
     Parameters
     ----------
@@ -152,6 +154,10 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
             X = X[rows]
         if type(kernel) is kernels.Linear and primal.suits(X, weights, alphas):
             return primal.solve(X, targets, weights, alphas, **options)
+        if kernel is not None and not self.leave_one_out:
+            solution = self._solve_iteratively(kernel, X, targets, weights, alphas)
+            if solution is not None:
+                return solution
         matrix = symmetric.empty_matrix(len(rows))
         if kernel is not None:
             with Workers(None) as workers:
@@ -164,6 +170,28 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
             )
         semidefinite = kernel is not None and kernel.is_positive_semidefinite
         return dual.solve(matrix, targets, weights, alphas, semidefinite=semidefinite, **options)
+
+    def _solve_iteratively(
+        self, kernel: kernels.Kernel, X: Rows, targets: Floats, weights: Floats, alphas: Floats
+    ) -> dual.Solution | None:
+        """None where the matrix is to be factored after all."""
+        if not (allowed := iterative.allowance(kernel, X, weights, alphas)):
+            return None
+        fit_intercept = bool(self.fit_intercept)
+        solution, converged = iterative.solve(
+            kernel, X, targets, weights, alphas, fit_intercept=fit_intercept, max_products=allowed
+        )
+        if converged:
+            return solution
+        if iterative.fits_directly(X.shape[0]):
+            return None
+        warnings.warn(
+            f"KernelRidge: the solver stopped short of the optimum after {allowed:,} passes over a "
+            "kernel matrix that is too large to factor. Raise alpha, or use NystromRidge.",
+            ConvergenceWarning,
+            stacklevel=4,
+        )
+        return solution
 
     def _store(
         self, kernel: kernels.Kernel | None, X: Rows, y: Floats, rows: Indices, found: dual.Solution

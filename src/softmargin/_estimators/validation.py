@@ -26,10 +26,13 @@ MAX_TIME = [POSITIVE, None]
 N_JOBS = [Integral, None]
 
 
-def checked_rows(estimator: Any, X: Any, *, reset: bool, accept_sparse: bool = True) -> Rows:
+def checked_rows(
+    estimator: Any, X: Any, *, reset: bool, accept_sparse: bool = True, as_stored: bool = False
+) -> Rows:
     """X as finite float32 or float64 rows: C-ordered, or CSR with sorted, distinct indices.
 
     The result may be the caller's own array, and read-only. `reset` records the columns, in `fit`.
+    With `as_stored`, an array of numbers keeps its type and order, so a memory map is not copied.
     """
     if _is_ready(X) and not hasattr(estimator, "feature_names_in_"):
         # The general checks below would take longer than a small fit or prediction.
@@ -38,13 +41,14 @@ def checked_rows(estimator: Any, X: Any, *, reset: bool, accept_sparse: bool = T
             _check_n_features(estimator, X, reset=reset)
         return X
     validate_data(estimator, X, reset=reset, skip_check_array=True, ensure_2d=False)  # names
+    keeps_type = as_stored and isinstance(X, np.ndarray) and X.dtype.kind in "biuf"
     X = check_array(
         X,
         estimator=estimator,
         input_name="X",
         accept_sparse="csr" if accept_sparse else False,
-        dtype=[np.float64, np.float32],
-        order="C",
+        dtype=None if keeps_type else [np.float64, np.float32],
+        order=None if as_stored else "C",
         ensure_all_finite=False,
     )
     if sp.issparse(X):
@@ -71,10 +75,10 @@ def _canonical(X: Rows) -> Rows:
 
 
 def _refuse_non_finite(X: Rows, names: Any) -> None:
-    values = X.data if sp.issparse(X) else X.reshape(-1)
-    if len(values) > 1 << 16:  # a sum needs no second array
+    values = X.data if sp.issparse(X) else X
+    if values.size > 1 << 16:  # a sum needs no second array
         with np.errstate(over="ignore", invalid="ignore"):
-            if np.isfinite(values.sum()):
+            if np.isfinite(values.sum(dtype=np.promote_types(values.dtype, np.float32))):
                 return
     if (finite := np.isfinite(values)).all():
         return
@@ -85,7 +89,7 @@ def _refuse_non_finite(X: Rows, names: Any) -> None:
         row, column = divmod(first, X.shape[1])
     name = "" if names is None else f" ({names[column]!r})"
     raise ValueError(
-        f"X contains {'NaN' if np.isnan(values[first]) else 'infinity'} at row {row}, "
+        f"X contains {'NaN' if np.isnan(values.flat[first]) else 'infinity'} at row {row}, "
         f"column {column}{name}, counting from 0. Impute or drop such values first, for "
         "instance with sklearn.impute.SimpleImputer."
     )
@@ -165,8 +169,12 @@ def checked_targets(estimator: Any, X: Rows, y: Any, *, several: bool = False) -
     return y
 
 
-def warn_unless_converged(estimator: Any, status: Status) -> None:
-    """Call from `fit`, so that the warning points at the caller's line."""
+def warn_unless_converged(estimator: Any, status: Status, cure: str = "lower C") -> None:
+    """Call from `fit`, so that the warning points at the caller's line.
+
+    `cure` is how this estimator is given a heavier penalty.
+    """
     if status is not Status.CONVERGED:
-        message = f"{type(estimator).__name__}: the solver stopped {status.value}"
+        ending = status.value.replace("lower C", cure)
+        message = f"{type(estimator).__name__}: the solver stopped {ending}"
         warnings.warn(message, ConvergenceWarning, stacklevel=3)

@@ -27,6 +27,10 @@ _WIDTH_FROM_ROWS = (
     'fit_certified(method="margin").'
 )
 _KERNEL_FROM_ROWS = "The kernel was fitted to these rows. Give one, with optimizer=None."
+_UNRECORDED_CHOICES = (
+    "A LIBSVM file does not record how its kernel and scaling were chosen; they must not have come "
+    "from these rows."
+)
 _WEIGHTS_FROM_ROWS = 'class_weight="balanced" took the costs from these rows.'
 
 
@@ -122,7 +126,10 @@ def _support_vector_machine(model: Any) -> Reading:
     n_classes = len(getattr(model, "classes_", ()))
     by_pairs = n_classes > 2
     sign = -1 if by_pairs else 1  # LIBSVM's pairs favor their first class
-    intercept, support = sign * dense(model.intercept_), np.asarray(model.support_)
+    intercept, support = sign * dense(model.intercept_), getattr(model, "support_", None)
+    support = None if support is None else np.asarray(support)
+    is_from_file = getattr(model, "_libsvm", None) is not None
+    origin = Choices(conditions=(_UNRECORDED_CHOICES,) * is_from_file)
     kernel, centers = getattr(model, "kernel_", None), model.support_vectors_
     if kernel is None and callable(model.kernel):
         kernel = kernels.Function(model.kernel)
@@ -131,12 +138,25 @@ def _support_vector_machine(model: Any) -> Reading:
     elif kernel is None and model.kernel != "precomputed":
         kernel = kernel_facts.named(model.kernel, model._gamma, model.degree, model.coef0)
     if type(kernel) is kernels.Linear:
-        return Reading(Layered([_layer(sign * dense(model.coef_), intercept)]), by_pairs)
-    edges = [0, *np.cumsum(model.n_support_).tolist()] if by_pairs else [0, len(support)]
-    machines = pair_table(n_classes) if by_pairs else np.zeros((1, 1), np.intp)
+        return Reading(Layered([_layer(sign * dense(model.coef_), intercept)]), by_pairs, origin)
     coef = sign * dense(model.dual_coef_)
+    edges = [0, *np.cumsum(model.n_support_).tolist()] if by_pairs else [0, coef.shape[1]]
+    machines = pair_table(n_classes) if by_pairs else np.zeros((1, 1), np.intp)
     form = Expansion(kernel, canonical(centers), coef, intercept, edges, machines, support)
-    return Reading(form, by_pairs, _kernel_choices(model, kernel))
+    return Reading(form, by_pairs, _kernel_choices(model, kernel) & origin)
+
+
+def _nystrom_machine(model: Any) -> Reading:
+    """The centers came from the rows, which costs nothing: a bound holds for every w of a norm."""
+    coef, intercept = dense(model.dual_coef_), dense(model.intercept_).ravel()
+    kernel, centers = model.kernel_, canonical(model.centers_)
+    if not hasattr(model, "classes_"):
+        return _least_squares(model, kernel, centers, coef, intercept, model.fit_intercept)
+    if type(kernel) is kernels.Linear:
+        return Reading(Layered([_layer(coef @ centers, intercept)]))
+    edges, machines = [0, coef.shape[1]], np.arange(len(coef))[None]
+    form = Expansion(kernel, centers, coef, intercept, edges, machines, None)
+    return Reading(form, choices=_kernel_choices(model, kernel))
 
 
 def _least_squares(
@@ -208,6 +228,7 @@ _READERS: dict[str, Callable[[Any], Reading]] = {
     **dict.fromkeys(["LinearRegression", "LogisticRegression", "SGDClassifier"], _linear_model),
     **dict.fromkeys(["MLPClassifier", "MLPRegressor"], _network),
     **dict.fromkeys(["MarginMLPClassifier", "MarginMLPRegressor"], _network),
+    **dict.fromkeys(["NystromSVC", "NystromRidge"], _nystrom_machine),
     "KernelRidge": _kernel_ridge,
     "GaussianProcessRegressor": _gaussian_process,
     "LPBoostClassifier": _linear_program_booster,

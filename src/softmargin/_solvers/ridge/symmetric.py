@@ -35,8 +35,8 @@ def require_room(size: int) -> None:
     require_memory(
         8 * size**2,
         f"The {size:,} x {size:,} kernel matrix",
-        "Use SVR, whose memory grows only linearly, or fewer rows, or scikit-learn's Nystroem "
-        "followed by Ridge.",
+        "Use NystromRidge, or fewer rows. KernelRidge needs no such matrix if it has a positive "
+        "semidefinite kernel, an alpha well above 0 and leave_one_out=False.",
     )
 
 

@@ -1,0 +1,95 @@
+"""The kernel matrix through a few centers: K ≈ Z Zᵀ, where Z = K(rows, centers) · W.
+
+Williams and Seeger, "Using the Nyström Method to Speed Up Kernel Machines".
+"""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from scipy.linalg import lapack
+
+from softmargin._gram.evaluate import kernel_matrix, tiler_for
+from softmargin._runtime.arrays import Floats, Indices, Rows
+from softmargin._runtime.threads import Workers
+from softmargin.kernels import Kernel
+
+# A center adds nothing if this share of its squared length is all that the others leave of it.
+_LEAST_PIVOT = 1e-11
+_MOST_NEGATIVE = -1e-4
+
+
+class Features(Protocol):
+    """A map from rows to `width` numbers, which may be sent to another process."""
+
+    width: int
+    row_values: float  # how many of them are stored for a row, on average
+    cost: float  # rough nanoseconds to compute one
+    thread_safe: bool
+
+    def tile(self, X: Rows) -> Rows:
+        """The features of a few rows, as a float64 array or CSR matrix."""
+
+    def squared_lengths(self, X: Rows) -> Floats:
+        """For each row, at least the squared length of its whitened features."""
+
+
+class KernelFeatures:
+    """A row's kernel values against the centers."""
+
+    def __init__(self, kernel: Kernel, centers: Rows) -> None:
+        self._kernel, self._centers = kernel, centers
+        self._tiler = tiler = tiler_for(kernel, centers)
+        self._panel = tiler.panel(tiler.prepare(centers), np.arange(centers.shape[0]))
+        self.width: int = centers.shape[0]
+        self.row_values = float(self.width)
+        self.cost, self.thread_safe = tiler.cost, tiler.thread_safe
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return KernelFeatures, (self._kernel, self._centers)
+
+    def tile(self, X: Rows) -> Floats:
+        rows = self._tiler.prepare(X.astype(np.float64, copy=False))
+        return self._tiler.values(rows, np.arange(X.shape[0]), self._panel)
+
+    def squared_lengths(self, X: Rows) -> Floats:
+        return self._kernel.diagonal(X)
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Independent centers, and the upper triangular W for which Wᵀ K(centers, centers) W = I."""
+
+    kept: Indices
+    whitening: Floats
+    lost: float  # the largest squared distance from a center that was not kept to the span
+
+
+def orthonormal_basis(kernel: Kernel, centers: Rows, workers: Workers) -> Basis:
+    """By pivoted Cholesky, which leaves out copies and near copies."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        matrix = kernel_matrix(kernel, centers, centers, workers).T
+    if not np.isfinite(matrix).all():
+        raise ValueError(
+            "The kernel gives NaN or overflows float64 on these rows. "
+            "Scale the features, or lower gamma or degree."
+        )
+    squares = matrix.diagonal().copy()
+    if not matrix.any():
+        return Basis(np.zeros(1, np.intp), np.zeros((1, 1)), 0.0)
+    scales = 1 / np.sqrt(np.where(squares > 0, squares, np.abs(matrix).max()))
+    matrix *= scales
+    matrix *= scales[:, None]
+    remainders = np.sign(squares)
+    factor, order, rank, _ = lapack.dpstrf(matrix, tol=_LEAST_PIVOT, overwrite_a=True)
+    kept, others = order[:rank] - 1, order[rank:] - 1
+    remainders = remainders[others] - np.square(factor[:rank, rank:]).sum(axis=0)
+    if rank == 0 or remainders.min(initial=0) < _MOST_NEGATIVE:
+        raise ValueError(
+            "The kernel is not positive semidefinite on these rows, so the model would have no "
+            "norm. Use another kernel, or an exact machine such as SVC or KernelRidge."
+        )
+    whitening = lapack.dtrtri(np.tril(factor[:rank, :rank].T).T, overwrite_c=True)[0]
+    whitening *= scales[kept, None]
+    lost = (np.abs(remainders) * squares[others]).max(initial=0)
+    return Basis(kept.astype(np.intp), whitening, float(lost))

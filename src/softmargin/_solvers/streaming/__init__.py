@@ -1,0 +1,1 @@
+"""Squared losses on rows that are seen only in passes: Newton steps by conjugate gradients."""

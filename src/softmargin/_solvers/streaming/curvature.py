@@ -1,0 +1,121 @@
+"""Passes that estimate the loss's Hessian, for use as a preconditioner.
+
+Rows are sampled by their leverage under an earlier estimate, which a few random projections
+measure (Cohen, Lee, Musco, Musco, Peng and Sidford, "Uniform Sampling for Matrix Approximation").
+A uniform sample would miss the lone rows that hold up a center in a sparse region.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from softmargin._runtime.arrays import Floats, Indices, Rows
+from softmargin._runtime.shards import Shard
+from softmargin._runtime.threads import Workers
+from softmargin._solvers.streaming.draws import CURVATURE, coins
+from softmargin._solvers.streaming.passes import AT_POINT, Scope, scores
+from softmargin._solvers.streaming.tiles import sweep
+
+_BATCH_VALUES = 1 << 22
+_BLOCK = 256
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Row i is taken with probability curvatureᵢ · ‖its scores under `probes`‖², or surely.
+
+    `probes` has axes (coefficient, machine, probe). Features are whitened in the precision of
+    `whitening`, and their products summed in that of `dtype`.
+    """
+
+    probes: Floats | None
+    whitening: Floats | None
+    dtype: Any
+
+
+def sampled_hessian(
+    shard: Shard, workers: Workers, scope: Scope, point: Floats, recipe: Recipe
+) -> tuple[Floats, Indices]:
+    """For each machine, the lower triangle in whitened terms, and how many rows went into it."""
+    rows, weights = _sample(shard, workers, scope, point, recipe.probes)
+    size = len(point)
+    hessians = np.zeros((point.shape[1], size, size), recipe.dtype)
+    height = max(_BLOCK, _BATCH_VALUES // size)
+    for start in range(0, len(rows), height):
+        part = slice(start, start + height)
+        Z = _whitened(shard, workers, scope, rows[part], recipe)
+        for hessian, weight in zip(hessians, weights[part].T, strict=True):
+            scaled = Z[weight > 0]
+            scaled *= np.sqrt(weight[weight > 0, None]).astype(Z.dtype)
+            _add_products(shard, workers, scaled, hessian)
+    return hessians, np.count_nonzero(weights, axis=0)
+
+
+def _sample(
+    shard: Shard, workers: Workers, scope: Scope, point: Floats, probes: Floats | None
+) -> tuple[Indices, Floats]:
+    """Rows, and each one's curvature over its chance, or 0 where a machine did not take it."""
+
+    def visit(tile: Rows, rows: Indices) -> tuple[list[Indices], list[Floats]]:
+        weights = scope.curvatures(shard, tile, rows, point)
+        if probes is not None:
+            probed = scores(tile, probes.reshape(len(probes), -1)).reshape(*weights.shape, -1)
+            chances = np.minimum(1, weights * np.square(probed).sum(axis=2))
+            is_taken = coins(shard.start + rows, scope.sample.seed, CURVATURE)[:, None] < chances
+            weights = np.divide(weights, chances, out=np.zeros(weights.shape), where=is_taken)
+        return [rows[is_used := weights.any(axis=1)]], [weights[is_used]]
+
+    found = sweep(shard, workers, scope.features, scope.rows(shard, AT_POINT), visit)
+    rows, weights = found or ([np.empty(0, np.intp)], [np.empty((0, point.shape[1]))])
+    return np.concatenate(rows), np.concatenate(weights)
+
+
+def _whitened(
+    shard: Shard, workers: Workers, scope: Scope, rows: Indices, recipe: Recipe
+) -> Floats:
+    """The rows' whitened features, and a column of ones."""
+    width, whitening = scope.features.width, recipe.whitening
+    Z = np.ones((len(rows), width + 1), recipe.dtype)
+    plain = Z if whitening is None else np.empty((len(rows), width), whitening.dtype)
+
+    def store(tile: Rows, some: Indices) -> tuple[int]:
+        plain[rows.searchsorted(some), :width] = tile.toarray() if sp.issparse(tile) else tile
+        return (0,)
+
+    def whiten(columns: slice) -> None:
+        assert whitening is not None
+        shard.deadline.check()
+        Z[:, columns] = plain[:, : columns.stop] @ whitening[: columns.stop, columns]
+
+    sweep(shard, workers, scope.features, rows, store)
+    if whitening is not None:
+        workers.map(whiten, _blocks(width))
+    return Z
+
+
+def _add_products(shard: Shard, workers: Workers, Z: Floats, hessian: Floats) -> None:
+    def add(lines: slice) -> None:
+        shard.deadline.check()
+        hessian[lines, : lines.stop] += Z[:, lines].T @ Z[:, : lines.stop]
+
+    if len(Z):
+        workers.map(add, _blocks(len(hessian)))
+
+
+def _blocks(size: int) -> list[slice]:
+    """The longest parts of a triangle come first, so that the threads end together."""
+    return [slice(max(0, stop - _BLOCK), stop) for stop in range(size, 0, -_BLOCK)]
+
+
+def hessian_diagonal(
+    shard: Shard, workers: Workers, scope: Scope, point: Floats
+) -> tuple[Floats, ...]:
+    def visit(tile: Rows, rows: Indices) -> tuple[Floats]:
+        curvatures = scope.curvatures(shard, tile, rows, point)
+        squares = tile.multiply(tile) if sp.issparse(tile) else np.square(tile)
+        return (np.vstack([squares.T @ curvatures, curvatures.sum(axis=0)]),)
+
+    found = sweep(shard, workers, scope.features, scope.rows(shard, AT_POINT), visit)
+    return found or (np.zeros(point.shape),)

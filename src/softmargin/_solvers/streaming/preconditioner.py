@@ -1,0 +1,155 @@
+"""An approximate inverse Hessian for each machine, and the choice of when to renew it.
+
+Costs are counted, in rough nanoseconds of one core, so that a fit repeats exactly.
+"""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from softmargin._runtime.arrays import Floats, Indices
+from softmargin._solvers.streaming import curvature
+from softmargin._solvers.streaming.objective import Objective, Point
+
+_MOST_PLAIN_COLUMNS = 1024
+_N_PROBES = 8
+_HELD_BYTES = 1 << 28
+_NEGLIGIBLE_COST = 1e7
+_EPSILON32 = float(np.finfo(np.float32).eps)
+# Rows sampled for each effective dimension. Conjugate gradients then gain its root at each step.
+_OVERSAMPLING = 5, 64
+
+
+class Diagonal:
+    """For features so many that a matrix would cost more than it saves."""
+
+    def __init__(self, objective: Objective) -> None:
+        self._objective = objective
+        self._diagonal = np.ones((objective.features.width + 1, objective.loss.n_machines))
+        self.group_size = max(1, _HELD_BYTES // (128 * objective.features.width))
+        self.first_rows = max(20_000, 4 * objective.features.width)
+        self.patience, self.is_stale = 200, True
+        self.dimensions = np.full(objective.loss.n_machines, float(objective.features.width))
+
+    def renew(self, point: Point) -> None:
+        task = curvature.hessian_diagonal
+        (diagonal,) = self._objective.run(task, point.machines, point, point.coef)
+        # Damped, as in Galli and Lin, "A Study on Truncated Newton Methods for Linear
+        # Classification": the whole diagonal can be worse than none.
+        self._diagonal[:, point.machines] = 1 + 0.01 * diagonal
+        self.is_stale = False
+
+    def record(self, point: Point, n_products: int) -> None:
+        self.is_stale = n_products > 5
+
+    def solve(self, machines: Indices, vectors: Floats) -> Floats:
+        return vectors / self._diagonal[:, machines]
+
+
+class Sampled:
+    """Cholesky factors of sampled Hessians, for one group of machines at a time."""
+
+    def __init__(self, objective: Objective) -> None:
+        self._objective, self._width = objective, objective.features.width
+        n_machines, self._is_shared = objective.loss.n_machines, objective.loss.is_quadratic
+        self._size = self._width + objective.fit_intercept
+        self._factors: dict[int, Floats] = {}
+        self._probes: dict[int, tuple[Floats, float]] = {}  # and the share of rows behind them
+        self._noise = np.random.default_rng(objective.sample.seed).normal(
+            scale=_N_PROBES**-0.5, size=(self._size, _N_PROBES)
+        )
+        self._row_cost = self._width**2 / 30
+        self._cost, self._wasted, self._effort = 0.0, 0.0, 1
+        self.dimensions = np.full(n_machines, float(self._width))
+        self.group_size = n_machines if self._is_shared else _HELD_BYTES // (12 * self._size**2)
+        self.group_size = max(1, self.group_size)
+        self.first_rows = int(np.clip(_NEGLIGIBLE_COST / self._row_cost, self._width, 20_000))
+        self.patience, self.is_stale = 0, True
+
+    def _pass_cost(self, point: Point) -> float:
+        features = self._objective.features
+        per_value = features.cost + 0.5 + 0.2 * len(point.machines)
+        return point.n_rows * features.row_values * per_value + self._width**2 + 1e5
+
+    def _owners(self, machines: Indices) -> list[int]:
+        return [0] * len(machines) if self._is_shared else machines.tolist()
+
+    def renew(self, point: Point) -> None:
+        pass_cost = self._pass_cost(point)
+        point = point.only([0]) if self._is_shared else point
+        owners, recipe = self._owners(point.machines), self._recipe(point, pass_cost)
+        self._factors.clear()
+        hessians, counts = self._objective.run(
+            curvature.sampled_hessian, point.machines, point, point.coef, recipe
+        )
+        for owner, hessian, mass in zip(owners, hessians, point.mass, strict=True):
+            self._objective.deadline.check()
+            self._factors[owner] = factor = self._factor(hessian, mass)
+            probes = np.zeros((self._width + 1, _N_PROBES))
+            probes[: self._size] = lapack.dtrtrs(factor, self._noise)[0]
+            self._probes[owner] = self._objective.coef(probes), self._objective.sample.share
+            unused = np.square(probes[:-1]).sum() / np.square(self._noise).sum() * self._size
+            dimension = max(self._size - unused, 0.02 * self._size)
+            self.dimensions[slice(None) if self._is_shared else owner] = dimension
+        self._cost = (counts.sum() + len(owners) * self._width / 3) * self._row_cost + pass_cost
+        self.patience = self._effort * int(10 + self._cost / pass_cost)
+        self._wasted, self.is_stale = 0.0, False
+
+    def _recipe(self, point: Point, pass_cost: float) -> curvature.Recipe:
+        objective, owners = self._objective, self._owners(point.machines)
+        whitening, whole_cost = objective.whitening, point.n_active.sum() * self._row_cost
+        if whole_cost <= _NEGLIGIBLE_COST:
+            return curvature.Recipe(None, whitening, np.float64)
+        probes = None
+        if all(owner in self._probes for owner in owners):
+            affordable = 3 * pass_cost / (self.dimensions[owners].sum() * self._row_cost)
+            rate = self._effort * np.clip(affordable, *_OVERSAMPLING) / objective.sample.share
+            earlier = [self._probes[owner] for owner in owners]
+            probes = np.stack([each * np.sqrt(rate * share) for each, share in earlier], axis=1)
+        if whitening is None or self._effort > 1:
+            return curvature.Recipe(probes, whitening, np.float64)
+        # float32 serves where its rounding stays below the penalty's own curvature, which is 1.
+        rounding = _EPSILON32 * point.mass.max() * objective.radius**2
+        if rounding > 1 or not 1e-6 < objective.radius < 1e6 or not point.mass.min() > 1e-12:
+            return curvature.Recipe(probes, whitening, np.float64)
+        if rounding * _EPSILON32 * (objective.radius * np.linalg.norm(whitening)) ** 2 < 1:
+            whitening = whitening.astype(np.float32)
+        return curvature.Recipe(probes, whitening, np.float32)
+
+    def _factor(self, hessian: Floats, mass: float) -> Floats:
+        """The upper triangular U for which UᵀU is the Hessian with its penalty."""
+        diagonal = hessian.diagonal().astype(np.float64)
+        if not np.isfinite(diagonal).all():
+            raise ValueError("The fit overflowed float64. Scale the features and the target.")
+        diagonal[:-1] += 1
+        diagonal[-1] = diagonal[-1] or mass or 1
+        jitter = float(np.finfo(hessian.dtype).eps)
+        while True:
+            matrix = hessian[: self._size, : self._size].astype(np.float64).T
+            np.fill_diagonal(matrix, diagonal[: self._size] * (1 + jitter))
+            factor, failed = lapack.dpotrf(matrix, overwrite_a=True, clean=False)
+            if not failed:
+                return factor
+            jitter *= 30
+
+    def record(self, point: Point, n_products: int) -> None:
+        """Renew once the products that a new estimate would have saved have cost as much as it."""
+        self._wasted += max(0, n_products - 2) * self._pass_cost(point)
+        self.is_stale = self._wasted >= self._cost or self._cost <= 2 * _NEGLIGIBLE_COST
+        if self._is_shared:  # the Hessian is as it was, so only a better estimate can help
+            self.is_stale = n_products >= self.patience
+            self._effort *= 2 if self.is_stale else 1
+
+    def solve(self, machines: Indices, vectors: Floats) -> Floats:
+        out, size = np.zeros(vectors.shape), self._size
+        for column, owner in enumerate(self._owners(machines)):
+            half = lapack.dtrtrs(self._factors[owner], vectors[:size, column], trans=1)[0]
+            out[:size, column] = lapack.dtrtrs(self._factors[owner], half)[0]
+        return out
+
+
+Preconditioner = Diagonal | Sampled
+
+
+def preconditioner_for(objective: Objective) -> Preconditioner:
+    is_wide = objective.whitening is None and objective.features.width > _MOST_PLAIN_COLUMNS
+    return Diagonal(objective) if is_wide else Sampled(objective)
