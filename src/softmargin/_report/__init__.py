@@ -1,0 +1,1 @@
+"""Plots of fitted models, and the page that `softmargin fit --report` writes."""

@@ -1,0 +1,223 @@
+"""The margin bounds against the target margin."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+from matplotlib.ticker import FuncFormatter, NullLocator
+
+from softmargin._guarantees.bound_table import (
+    CONDITIONAL,
+    DIAGNOSTIC,
+    GUARANTEE,
+    VACUOUS,
+    MarginBounds,
+)
+from softmargin._guarantees.evidence.readers import read
+from softmargin._guarantees.evidence.wrappers import opened
+from softmargin._guarantees.margin_table import margin_bounds
+from softmargin._report.bound_curves import Curve, bound_curves, require_few_machines
+from softmargin._report.display import MUTED, RIGHT, SLACK, Display, footnote, legend_beside
+from softmargin._report.labels import label
+from softmargin._report.rows import estimator_of
+from softmargin.bounds._display import percent_exact, percent_up
+
+_STYLES = {
+    GUARANTEE: {"linewidth": 2},
+    CONDITIONAL: {"linewidth": 2, "linestyle": "-."},
+    DIAGNOSTIC: {"linewidth": 1.4, "linestyle": "--"},
+    VACUOUS: {"linewidth": 1},
+}
+_TERMS = {
+    "deviation": ("confidence term", MUTED),
+    "beyond_radius": ("rows beyond the radius", "#cc79a7"),
+    "loss": ("margin loss", SLACK),
+    "complexity": ("complexity", RIGHT),
+}
+
+
+class MarginBoundsDisplay(Display):
+    """Each margin bound against the target margin, or one bound as the sum of its terms.
+
+    A curve has the status of a row of `margin_bounds`, and holds at all its margins at once, so its
+    lowest point may be picked. The lowest of several curves may not: the black line pays for that.
+
+    Parameters
+    ----------
+    table : MarginBounds
+        From `softmargin.margin_bounds`.
+
+    Attributes
+    ----------
+    curves : dict
+        For each theorem that has a target margin, a record of `margins` (in the units of the
+        model's scores), `values` (not capped; NaN where a side condition fails), the `terms` that
+        add up to them, and a `status`.
+    lines_ : dict of matplotlib Line2D
+        By theorem.
+    ax_ : matplotlib Axes
+    figure_ : matplotlib Figure
+    """
+
+    def __init__(self, table: MarginBounds) -> None:
+        if not isinstance(table, MarginBounds) or table._evidence is None:
+            raise TypeError("Pass the table that margin_bounds returned.")
+        self.table, self._evidence = table, table._evidence
+        curves = bound_curves(self._evidence, table.confidence)
+        self.curves: dict[str, Curve] = {name: curves[name] for name in table if name in curves}
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Any,
+        y: Any,
+        *,
+        theorem: str | None = None,
+        confidence: float = 0.95,
+        tolerance: float | None = None,
+        fixed_in_advance: bool = False,
+        n_candidates: int = 1,
+        ax: Any = None,
+    ) -> Self:
+        """Draw the bounds of a fitted model.
+
+        Parameters
+        ----------
+        estimator, X, y, confidence, tolerance, fixed_in_advance, n_candidates
+            As for `softmargin.margin_bounds`, so these are the training rows.
+        theorem : str, optional
+            Draw this one with its terms, such as "2.2b". The default is all, without their terms.
+        ax : matplotlib Axes, optional
+
+        Returns
+        -------
+        MarginBoundsDisplay
+        """
+        require_drawable(estimator)
+        table = margin_bounds(
+            estimator,
+            X,
+            y,
+            confidence=confidence,
+            tolerance=tolerance,
+            fixed_in_advance=fixed_in_advance,
+            n_candidates=n_candidates,
+        )
+        return cls(table).plot(ax, theorem=theorem)
+
+    def plot(self, ax: Any = None, *, theorem: str | None = None) -> Self:
+        """Draw on `ax`, or on a new figure: all the bounds, or one `theorem` with its terms."""
+        if theorem is not None and theorem not in self.curves:
+            raise ValueError(
+                f"theorem={theorem!r} is not among those that have a target margin for this "
+                f"model: {', '.join(self.curves) or 'there are none'}."
+            )
+        with self._drawing(ax) as ax:
+            ax.set(xscale="log", xlabel="Target margin", ylabel=self._quantity())
+            ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+            ax.xaxis.set_minor_locator(NullLocator())
+            if margins := [each for curve in self.curves.values() for each in curve.margins]:
+                ax.set_xlim(min(margins), max(margins))
+            self.lines_: dict[str, Any] = {}
+            handles, top = self._draw_all(ax) if theorem is None else self._draw_terms(ax, theorem)
+            _scale_beyond_one(ax, top)
+            legend_beside(ax, [*handles, _mark_vacuous(ax, top)])
+            footnote(ax, self._worth(theorem), self._undrawn(theorem))
+        return self
+
+    def _draw_all(self, ax: Any) -> tuple[list[Any], float]:
+        drawn = {name: c for name, c in self.curves.items() if np.isfinite(c.values).any()}
+        for name, row in self.table.items():
+            if name not in self.curves and row.upper_bound < 1:
+                level = np.full(2, row.upper_bound)
+                drawn[name] = Curve(np.array(ax.get_xlim()), level, {}, row.status)
+        for name, curve in sorted(drawn.items(), key=lambda pair: np.nanmin(pair[1].values)):
+            style = _STYLES[curve.status] | {"label": f"{name} ({curve.status})"}
+            (self.lines_[name],) = ax.plot(curve.margins, curve.values, **style)
+        handles = list(self.lines_.values())
+        if (best := self.table.best) is not None:
+            name = (
+                f"best, with the choice\npaid for: {percent_up(best.upper_bound)} ({best.status})"
+            )
+            handles.insert(0, ax.axhline(best.upper_bound, color="black", linewidth=1, label=name))
+        return handles, 4 * max([1, *(np.nanmin(curve.values) for curve in drawn.values())])
+
+    def _draw_terms(self, ax: Any, name: str) -> tuple[list[Any], float]:
+        curve = self.curves[name]
+        if not curve.terms:
+            return [], 2.0
+        names, colors = zip(*(_TERMS[term] for term in curve.terms), strict=True)
+        areas = ax.stackplot(
+            curve.margins, *curve.terms.values(), labels=names, colors=colors, alpha=0.45
+        )
+        at = int(np.nanargmin(curve.values))
+        least = float(curve.values[at])
+        style = _STYLES[curve.status] | {"color": "black", "label": f"{name} ({curve.status})"}
+        (self.lines_[name],) = ax.plot(curve.margins, curve.values, **style)
+        text = f"least: {percent_up(least) if least < 1 else f'{least:,.0%}'}"
+        lowest = ax.plot(curve.margins[at], least, "ko", markersize=4, label=text, clip_on=False)
+        return [self.lines_[name], *lowest, *areas[::-1]], max(1.5, 2 * least)
+
+    def _quantity(self) -> str:
+        if self._evidence.choices.voids:
+            return "Value of the formula (no guarantee)"
+        if self.table.tolerance is None:
+            return "Bound on the error rate"
+        return f"Bound on misses by over {self.table.tolerance:.4g}"
+
+    def _worth(self, theorem: str | None) -> str:
+        if self._evidence.absent_classes:
+            return (
+                f"Class {label(self._evidence.absent_classes[0])} has no rows, so no bound applies."
+            )
+        if voids := self._evidence.choices.voids:
+            return f"Diagnostics, which bound nothing: {voids[0].partition('. ')[0].rstrip('.')}."
+        confidence = percent_exact(self.table.confidence)
+        subject = "Each curve" if theorem is None else "This curve"
+        text = (
+            f"{subject} holds on its own at {confidence} confidence, at all margins at once. The "
+            "lowest of several curves does not."
+        )
+        if self.table.conditions:
+            text += " Conditional on the features and settings having been fixed in advance"
+            text += ", and more: see the table." if len(self.table.conditions) > 1 else "."
+        return text
+
+    def _undrawn(self, theorem: str | None) -> str:
+        names = [name for name in self.table if name not in self.lines_ and name != "all"]
+        if theorem is not None:
+            reason = self.table[theorem].reason
+            return f"{theorem} applies at no margin here. {reason}" if theorem in names else ""
+        return f"Not drawn, as they give no value below 100%: {', '.join(names)}." if names else ""
+
+
+def require_drawable(model: Any) -> None:
+    """Refuse before the table is worked out, which takes time for each machine."""
+    final = opened(estimator_of(model)).final
+    if len(getattr(final, "classes_", ())) > 2:
+        require_few_machines(len(read(final).form.intercept))
+
+
+def _scale_beyond_one(ax: Any, top: float) -> None:
+    """Linear up to 100%, where a bound says something, and logarithmic above."""
+    decades = math.log10(top)
+    ticks: dict[float, str] = {share: f"{share:.0%}" for share in (0, 0.25, 0.5, 0.75, 1)}
+    if top > 2:
+        ax.set_yscale("symlog", linthresh=1, linscale=max(1, 1.2 * decades))
+        step = math.ceil(decades / 4)
+        powers = range(step, int(decades) + 1, step)
+        ticks |= {10.0**power: f"$10^{{{power + 2}}}$%" for power in powers} or {2: "200%"}
+    ax.set_yticks(list(ticks), list(ticks.values()))
+    ax.yaxis.set_minor_locator(NullLocator())
+    ax.set_ylim(0, top)
+
+
+def _mark_vacuous(ax: Any, top: float) -> Any:
+    name = "above 100%: says nothing"
+    return ax.axhspan(1, top, color=MUTED, alpha=0.13, linewidth=0, zorder=0, label=name)
+
+
+def lowest_curve(display: MarginBoundsDisplay) -> str | None:
+    least = {name: np.nanmin(c.values) for name, c in display.curves.items() if c.terms}
+    return min(least, key=least.__getitem__, default=None)

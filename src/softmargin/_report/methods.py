@@ -1,0 +1,221 @@
+"""The paragraph to paste into a paper. Each sentence is built from what was really done."""
+
+import math
+from typing import Any
+
+from softmargin import __version__
+from softmargin._guarantees.bound_table import MarginBounds
+from softmargin._guarantees.wording import percent_down
+from softmargin._report.model_words import describe_model, describe_preprocessing, joined, short
+from softmargin._report.study import Stage, Study
+from softmargin._tables.cells import counted
+from softmargin.bounds._display import number_up, percent, percent_exact, percent_up
+
+_KINDS = {"numbers": "numeric", "categories": "categorical", "dates": "date"}
+_MOST_RECALLS = 6
+
+
+def methods_paragraph(study: Study, table: MarginBounds | None) -> str:
+    design = _holdouts(study) if study.uses_holdout else _all_rows(study, table)
+    sentences = [
+        _data(study),
+        describe_preprocessing(study.fit.model),
+        describe_model(study.fit.model, is_balanced=study.account["balanced"]),
+        *_settings(study),
+        *design,
+        *_results(study),
+        _assumption(study),
+    ]
+    return " ".join(sentences)
+
+
+def _data(study: Study) -> str:
+    account, columns = study.account, study.account["columns"]
+    features = counted(columns.get("sparse", 0), "feature")
+    if "sparse" not in columns:
+        sizes = {word: len(columns[kind]) for kind, word in _KINDS.items() if columns.get(kind)}
+        features = joined([f"{size:,} {word}" for word, size in sizes.items()])
+        features += " column" if sum(sizes.values()) == 1 else " columns"
+    kind = "" if study.is_regression else f" ({len(account['class_counts']):,} classes)"
+    text = (
+        f"We used softmargin {__version__} to predict “{account['target']}”{kind} from {features} "
+        f"in {account['rows']:,} rows"
+    )
+    if account["group"] is not None:
+        text += f", which formed {account['groups']:,} groups by “{account['group']}”"
+    excluded = [f"{counted(n, 'row')} without a label" for n in [account["unlabeled_rows"]] if n]
+    if left_out := columns.get("left_out"):
+        excluded.append(f"{counted(len(left_out), 'other column')} of no use for prediction")
+    return f"{text}. We excluded {joined(excluded)}." if excluded else f"{text}."
+
+
+def _settings(study: Study) -> list[str]:
+    def listing(names: list[str]) -> str:
+        return joined([f"{name} = {short(settings[name])}" for name in names])
+
+    settings, sentences = study.account["settings"], []
+    if fixed := [name for name in settings if name in study.fixed]:
+        sentences.append(f"We fixed {listing(fixed)} beforehand.")
+    found = [name for name in settings if name not in study.fixed and name != "optimizer"]
+    tuned = [name for name in found if any(name in s for t in study.tuning for s in t.settings)]
+    if not any(math.isfinite(loss) for stage in study.tuning for loss in stage.losses):
+        tuned = []
+    if tuned:
+        first, last = study.tuning[0], study.tuning[-1]
+        trials = [t for s in study.tuning for t in zip(s.settings, s.losses, strict=True)]
+        n_tried = len({repr(tried) for tried, loss in trials if math.isfinite(loss)})
+        how = _validation(first)
+        if last.n_fitted != first.n_fitted:
+            how += f", then {_validation(last)}"
+        if study.account["group"] is not None:
+            how += ", keeping each group's rows together"
+        sentences.append(
+            f"We chose {listing(tuned)} among {counted(n_tried, 'candidate')} for the lowest "
+            f"{first.measure}, {how}."
+        )
+    if "optimizer" in settings.keys() - study.fixed:
+        sentences.append(
+            "The prior was fitted by marginal likelihood on at most 1,000 rows"
+            + (f", which gave {listing(found)}." if found else ".")
+        )
+    elif others := [name for name in found if name not in tuned]:
+        sentences.append(f"The program set {listing(others)}.")
+    return sentences
+
+
+def _validation(stage: Stage) -> str:
+    if stage.n_folds > 1:
+        return f"by {stage.n_folds}-fold cross-validation"
+    return f"by fitting on {stage.n_fitted:,} rows and scoring on {stage.n_scored:,} others"
+
+
+def _holdouts(study: Study) -> list[str]:
+    certificate, account = study.certificate, study.account
+    unit, n = certificate.unit, certificate.n_units
+    text = (
+        f"Three disjoint, unstratified random hold-outs of {counted(n, unit)} each were drawn "
+        f"(seed {study.seed}). For each, the preprocessing, any tuning and the fit used only the "
+        f"other {unit}s"
+    )
+    if unit == "group":
+        text += ", and one randomly chosen row of each held-out group was scored"
+    sentences = [f"{text}."]
+    if any("splits failed" in note for note in certificate.notes):
+        sentences.append("Not all three fits succeeded.")
+    if study.n_unlabeled is not None:
+        assert study.n_disagreements is not None
+        sentences.append(
+            f"The whole procedure was then repeated on all {account['rows']:,} rows to give the "
+            "model described here. Its limit is the sum of two exact one-sided binomial "
+            "(Clopper–Pearson) limits: on the best hold-out model's error, with a Bonferroni "
+            f"correction for the three, and on how often the two models disagree, which they did "
+            f"on {study.n_disagreements:,} of {study.n_unlabeled:,} further unlabeled rows. These "
+            "two were given 80% and 20% of the chance that the claim is false."
+        )
+        return sentences + _time_limit(study)
+    n_claims = account["claims"]
+    over = "three hold-outs" + (f" and this model's {n_claims:,} claims" if n_claims > 1 else "")
+    best = "fewest errors"
+    if account["balanced"]:
+        best = "highest sum of class limits"
+    elif study.is_regression:
+        best = "smallest certified tolerance" if study.tolerance is None else "fewest misses"
+    limit = "Limits are exact one-sided binomial (Clopper–Pearson) limits"
+    if study.is_regression and study.tolerance is None:
+        limit = (
+            "The tolerance is the smallest held-out absolute residual at which the exact one-sided "
+            "binomial (Clopper–Pearson) limit on the miss rate met a level fixed beforehand"
+        )
+    elif n_claims == 1:
+        limit = "The limit is an exact one-sided binomial (Clopper–Pearson) limit"
+    sentences += [
+        f"The model with the {best} on its own hold-out was kept without refitting; it is the one "
+        f"described here, and had {len(study.training):,} training rows.",
+        *_time_limit(study),
+        f"{limit}, with a Bonferroni correction for the {over}.",
+    ]
+    return sentences
+
+
+def _all_rows(study: Study, table: MarginBounds | None) -> list[str]:
+    certificate = study.certificate
+    pilot = (
+        f"The preprocessing and any tuning used only a random pilot share of {study.n_pilot:,} "
+        f"rows (seed {study.seed})."
+    )
+    if certificate.method == "support":
+        return [
+            pilot,
+            f"The model was fitted on the other {certificate.n_units:,} rows, and its limit "
+            "follows from the number of its support vectors, allowing for the solver's error. "
+            "No rows were held out.",
+        ]
+    best = "" if table is None or table.best is None else f" It was {table.best.source}."
+    return [
+        pilot,
+        f"The model was fitted on all {study.account['rows']:,} rows, and none were held out. Its "
+        f"limit is the least of a fixed list of margin bounds on the {certificate.n_units:,} rows "
+        f"outside the pilot share, with a Bonferroni correction for that choice.{best}",
+    ]
+
+
+def _time_limit(study: Study) -> list[str]:
+    if study.n_fitted >= study.is_readable[study.training].sum():
+        return []
+    return [f"A time limit allowed the final fit only a random {study.n_fitted:,} of its rows."]
+
+
+def _results(study: Study) -> list[str]:
+    certificate = study.certificate
+    if certificate.tolerance == math.inf:
+        return ["No tolerance could be certified."]
+    new = "new rows" if certificate.unit == "row" else "a random row of a new group"
+    rate, constant = f"the error rate on {new}", "the most common class"
+    if certificate.tolerance is not None:
+        miss = number_up(certificate.tolerance)
+        rate, constant = f"the rate of misses by more than {miss} on {new}", "the median"
+    claims = [f"{rate} is at most {percent_up(certificate.upper_bound)}", *_limits(certificate)]
+    jointly = "joint " if len(claims) > 1 else ""
+    source = "pooled over the hold-outs"
+    if not study.uses_holdout:
+        source = "from one more fit that left out a fifth of the rows"
+        if any(note.startswith("The estimate is the training") for note in certificate.notes):
+            source = "on the training rows"
+    sentences = [
+        f"With {percent_exact(certificate.confidence)} {jointly}confidence, {joined(claims)}.",
+        f"The estimated rate, {source}, is {percent(certificate.estimate)}, against "
+        f"{percent(certificate.baseline)} for always answering {constant}.",
+    ]
+    if certificate.upper_bound >= certificate.baseline:
+        sentences.append("The limit therefore does not show that the model beats that baseline.")
+    return sentences
+
+
+def _limits(certificate: Any) -> list[str]:
+    limits, claims = certificate.limits, []
+    if "positive" in limits:
+        claims += [
+            f"the sensitivity for “{limits['positive']}” is at least "
+            + percent_down(limits["sensitivity"]["lower_bound"]),
+            f"the specificity is at least {percent_down(limits['specificity']['lower_bound'])}",
+        ]
+    recalls = {name: limit["lower_bound"] for name, limit in limits.get("recall", {}).items()}
+    if len(recalls) > _MOST_RECALLS:
+        least = percent_down(min(recalls.values()))
+        return [*claims, f"the recall of each of the {len(recalls):,} classes is at least {least}"]
+    return claims + [
+        f"the recall of “{name}” is at least {percent_down(least)}"
+        for name, least in recalls.items()
+        if name != limits.get("positive")
+    ]
+
+
+def _assumption(study: Study) -> str:
+    units = f"{study.certificate.unit}s"
+    subject = f"the {units}" + (", unlabeled ones included," if study.n_unlabeled else "")
+    text = f"This assumes that {subject} are independent draws from the distribution of new {units}"
+    if not study.uses_holdout and not study.is_regression:
+        text += ", and that no other classes occur"
+    if study.account["unlabeled_rows"]:
+        text += ", and it speaks only of rows that have a label"
+    return f"{text}."

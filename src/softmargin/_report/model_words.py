@@ -1,0 +1,124 @@
+"""A fitted pipeline in the words of a methods section."""
+
+from typing import Any
+
+from softmargin._guarantees.evidence.wrappers import opened
+from softmargin._tables.cells import counted
+
+_MODELS = {
+    "SVC": "a support vector classifier",
+    "NuSVC": "a ν-support vector classifier",
+    "SVR": "support vector regression",
+    "NuSVR": "ν-support vector regression",
+    "LinearSVC": "a linear support vector classifier",
+    "LinearSVR": "linear support vector regression",
+    "KernelRidge": "kernel ridge regression",
+    "GaussianProcessRegressor": "Gaussian process regression",
+    "LPBoostClassifier": "a weighted vote found by linear programming (LPBoost)",
+    "MarginMLPClassifier": "a feed-forward neural network",
+    "MarginMLPRegressor": "a feed-forward neural network",
+    "NystromSVC": "a support vector classifier in the Nyström approximation",
+    "NystromRidge": "kernel ridge regression in the Nyström approximation",
+}
+_KERNELS = {"rbf": "Gaussian (RBF)", "laplacian": "Laplacian", "poly": "polynomial"}
+_LOSSES = {
+    "hinge": "hinge loss",
+    "squared_hinge": "squared hinge loss",
+    "epsilon_insensitive": "ε-insensitive loss",
+    "squared_epsilon_insensitive": "squared ε-insensitive loss",
+}
+_BY_PAIRS = ("SVC", "NuSVC", "LPBoostClassifier")
+
+
+def joined(parts: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def short(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def describe_model(pipeline: Any, *, is_balanced: bool) -> str:
+    final = opened(pipeline).final
+    kind = type(final).__name__
+    details = [*_hypotheses(final), *_loss(final), *_several_classes(final)]
+    text = f"The model was {_MODELS.get(kind, kind)}"
+    text += f", with {joined(details)}." if details else "."
+    weights = getattr(final, "class_weight", None)
+    if is_balanced or weights == "balanced":
+        text += " Classes were weighted inversely to their frequency in the training rows."
+    elif weights is not None:
+        text += " Classes had unequal weights."
+    return text
+
+
+def _hypotheses(final: Any) -> list[str]:
+    if hasattr(final, "hidden_layer_sizes"):
+        sizes = [str(weights.shape[1]) for weights in final.coefs_[:-1]]
+        if not sizes:
+            return ["no hidden layer"]
+        return [
+            f"{counted(len(sizes), 'hidden layer')} of {joined(sizes)} {final.activation} units"
+        ]
+    kernel = getattr(final, "kernel", None)
+    if hasattr(final, "amplitude_"):
+        kernel = type(final.kernel_).__name__.lower()
+    if kernel is None:
+        return ["decision stumps"] if hasattr(final, "rho_") else []
+    words = [f"a {_KERNELS.get(kernel, kernel)} kernel"]
+    if kernel == "poly":
+        words[0] += f" of degree {final.degree}"
+    if hasattr(final, "centers_"):
+        words.append(f"{final.centers_.shape[0]:,} training rows as centers")
+    return words
+
+
+def _loss(final: Any) -> list[str]:
+    loss = "squared_hinge" if type(final).__name__ == "NystromSVC" else getattr(final, "loss", None)
+    if getattr(final, "C", None) == float("inf"):
+        return ["a hard margin"]
+    if getattr(final, "multi_class", None) == "crammer_singer":
+        return ["the multiclass hinge loss of Crammer and Singer"]
+    words = [f"the {_LOSSES[loss]}"] if loss in _LOSSES else []
+    return words + ["a 1-norm penalty on the weights"] * (getattr(final, "penalty", None) == "l1")
+
+
+def _several_classes(final: Any) -> list[str]:
+    if len(getattr(final, "classes_", ())) <= 2 or getattr(final, "multi_class", "ovr") != "ovr":
+        return []
+    if type(final).__name__ in _BY_PAIRS:
+        return ["one machine for each pair of classes"]
+    return ["one output for each class against the rest"]
+
+
+def describe_preprocessing(pipeline: Any) -> str:
+    encoder, steps = pipeline[0], []
+    if hasattr(encoder, "scale_"):
+        if (encoder.scale_ != 1).any() or encoder.center_.any():
+            steps.append("features were scaled, and centered if most rows had them")
+    else:
+        steps += _column_steps(encoder.columns_)
+    if opened(pipeline).target is not None:
+        steps.append("the target was standardized for fitting")
+    text = "; ".join(steps) or "features were not rescaled"
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def _column_steps(columns: list[dict[str, Any]]) -> list[str]:
+    kinds: dict[str, list[dict[str, Any]]] = {"number": [], "date": [], "category": []}
+    for column in columns:
+        kinds.setdefault(column["kind"], []).append(column)
+    steps = ["dates were converted to days"] * bool(kinds["date"])
+    if numeric := kinds["number"] + kinds["date"]:
+        step = "numeric columns were standardized"
+        if any(column["flag_missing"] for column in numeric):
+            step += ", with missing values replaced by the median and flagged"
+        steps.append(step)
+    if categorical := kinds["category"]:
+        extras = ["missing values as a level of their own"] * any(
+            column["flag_missing"] for column in categorical
+        )
+        extras += ["the rarest levels left out"] * any(column["n_rare"] for column in categorical)
+        step = "categorical columns were one-hot encoded"
+        steps.append(f"{step}, with {joined(extras)}" if extras else step)
+    return steps

@@ -1,0 +1,91 @@
+"""The report: one HTML page that needs no other file and runs no script."""
+
+from collections.abc import Callable, Iterator
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+
+from softmargin import __version__
+from softmargin._guarantees.wording import WARNING, percent_down
+from softmargin._report.methods import methods_paragraph
+from softmargin._report.model_words import short
+from softmargin._report.plates import Theory, result_plates
+from softmargin._report.study import Study
+from softmargin.bounds._display import percent, percent_exact, percent_up, printable
+
+_MOST_NAMES = 100
+_COLUMN_KINDS = {"numbers": "Numbers", "categories": "Categories", "dates": "Dates"}
+
+
+def report_page(study: Study, on_progress: Callable[[str, float], None]) -> str:
+    on_progress("Report: plots", 0.0)
+    plates = result_plates(study)
+    on_progress("Report: margin bounds", 0.5)
+    theory = Theory(study)
+    environment = jinja2.Environment(
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        # Escaping leaves control characters, such as those that reverse the text after them.
+        finalize=lambda value: printable(value) if isinstance(value, str) else value,
+    )
+    formats = percent, percent_up, percent_down, percent_exact
+    environment.filters |= {each.__name__: each for each in formats} | {"commas": "{:,}".format}
+    template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
+    return template.render(
+        study=study,
+        account=study.account,
+        certificate=study.certificate,
+        claim=study.certificate._claim(),
+        limits=list(_limits(study.certificate.limits)),
+        plates=plates,
+        theory=theory,
+        theory_plates=theory.plates(),
+        bound_cells=None if theory.table is None else theory.table._cells(),
+        facts=list(_facts(study)),
+        left_out=_left_out(study.account["columns"]),
+        methods=methods_paragraph(study, theory.table),
+        version=__version__,
+        warning=WARNING,
+    )
+
+
+def _limits(limits: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The weakest recall comes first."""
+    if "positive" in limits:
+        yield f"Sensitivity for “{limits['positive']}”", limits["sensitivity"]
+        yield "Specificity", limits["specificity"]
+    for name, limit in sorted(limits.get("recall", {}).items(), key=lambda p: p[1]["lower_bound"]):
+        if name != limits.get("positive"):
+            yield f"Recall of “{name}”", limit
+
+
+def _facts(study: Study) -> Iterator[tuple[str, str]]:
+    account, columns = study.account, study.account["columns"]
+    yield "Rows", f"{account['rows']:,} with a label"
+    if account["group"] is not None:
+        yield "Groups", f"{account['groups']:,}, by “{account['group']}”"
+    if counts := account.get("class_counts"):
+        yield "Classes", _some([f"{name} ({count:,})" for name, count in counts.items()])
+    yield "Model", study.certificate.predictor
+    if settings := account["settings"]:
+        yield "Settings", ", ".join(f"{name} = {short(value)}" for name, value in settings.items())
+    if "sparse" in columns:
+        yield "Features", f"{columns['sparse']:,}, sparse"
+    for kind, heading in _COLUMN_KINDS.items():
+        if columns.get(kind):
+            yield heading, _some(columns[kind])
+
+
+def _left_out(columns: dict[str, Any]) -> dict[str, str]:
+    by_reason: dict[str, list[str]] = {}
+    for name, why in columns.get("left_out", {}).items():
+        by_reason.setdefault(why, []).append(f"“{name}”")
+    return {why: ", ".join(names) for why, names in by_reason.items()}
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
+    return ", ".join(names[:_MOST_NAMES]) + more
