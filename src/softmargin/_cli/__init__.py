@@ -9,10 +9,14 @@ import typer
 
 from softmargin import __version__
 from softmargin._cli.certify import certify
+from softmargin._cli.export import export
 from softmargin._cli.fit import fit
 from softmargin._cli.margins import margins
 from softmargin._cli.plan import plan
 from softmargin._cli.predict import predict
+from softmargin._cli.svm_predict import svm_predict
+from softmargin._cli.svm_scale import svm_scale
+from softmargin._cli.svm_train import TRAINING_CONTEXT, svm_train
 
 app = typer.Typer(
     add_completion=False,
@@ -21,8 +25,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (fit, predict, certify, margins, plan):
+for command in (fit, predict, certify, margins, plan, export):
     app.command()(command)
+app.command(context_settings=TRAINING_CONTEXT)(svm_train)
+app.command()(svm_predict)
+app.command()(svm_scale)
 
 
 def _show_version(wanted: bool) -> None:

@@ -16,7 +16,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import _num_samples, check_is_fitted
 
 from softmargin import kernels
-from softmargin._estimators import kernel_input, one_vs_one, validation
+from softmargin._estimators import adoption, kernel_input, one_vs_one, validation
 from softmargin._gram.binding import KernelRows, TrainingRows
 from softmargin._gram.compiled_tiler import large_offset, shifted
 from softmargin._gram.evaluate import Expansion
@@ -81,6 +81,9 @@ class KernelMachine(BaseEstimator):
     _origin_is_free = True
     # A tuner's held-out rows and their scores, which it has more cheaply than `_expansion` would.
     _cached_scores: tuple[Rows, Floats] | None = None
+    # From a LIBSVM file: what has no attribute of its own, and the classes in the file's order.
+    _libsvm: dict[str, Any] | None = None
+    _tie_order: Indices | None = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -127,6 +130,8 @@ class KernelMachine(BaseEstimator):
             return X
         if self._is_precomputed and sp.issparse(X):
             raise TypeError("Sparse precomputed kernels are not supported: pass X.toarray().")
+        if not reset and self._libsvm is not None and self._libsvm["any_width"]:
+            return adoption.rows_of_any_width(X, self.n_features_in_)
         return validation.checked_rows(self, X, reset=reset)
 
     def _checked_weights(self, sample_weight: Any, X: Any) -> Floats:
@@ -193,6 +198,8 @@ class KernelMachine(BaseEstimator):
         is_sparse = training.kernel is not None and sp.issparse(X)
         container = type(X) if is_sparse else np.ascontiguousarray
 
+        for name in adoption.MARKS:
+            vars(self).pop(name, None)
         self.kernel_ = training.kernel
         self.gamma_: float | None = getattr(training.kernel, "gamma", None)
         self.shape_fit_ = X.shape if hasattr(X, "shape") else (_num_samples(X),)
@@ -213,6 +220,8 @@ class KernelMachine(BaseEstimator):
                 for line, machine in zip(weights, machines, strict=True):
                     line[:] = line if machine.weights is None else sign * machine.weights
             self._weights = container(weights)
+            if is_sparse:
+                self._weights.sort_indices()  # as a model file will, which decides the last digit
             self.intercept_ -= weights @ training.center
 
         self.slack_ = one_vs_one.packed(labels, [(rows, machine.slack) for rows, machine in fits])
@@ -261,7 +270,8 @@ class KernelMachine(BaseEstimator):
         n_rows, per_row = _num_samples(X), len(self.n_support_) ** 2
         size = _BATCH_VALUES // per_row
         if self.kernel_ is None:  # the batch's kernel matrix is held
-            size = int(max(self._cache_bytes / 8, _BATCH_VALUES) / (per_row + self.shape_fit_[0]))
+            width = X.shape[1] if self._callable_rows is None else _num_samples(self._callable_rows)
+            size = int(max(self._cache_bytes / 8, _BATCH_VALUES) / (per_row + width))
         if n_rows <= size:
             yield X
             return
@@ -272,6 +282,9 @@ class KernelMachine(BaseEstimator):
                 yield kernel_input.some_rows(X, np.arange(start, min(start + size, n_rows)))
 
     def _expansion(self, X: Any, workers: Workers) -> Floats:
+        if self._libsvm is not None and X.shape[1] != self.n_features_in_:
+            X, factors = adoption.at_width(X, self.n_features_in_, self.kernel_)
+            return factors * self._expansion(X, workers)
         if self._weights is not None:
             scores = X @ self._weights.T
             return scores.toarray() if sp.issparse(scores) else scores
@@ -286,7 +299,8 @@ class KernelMachine(BaseEstimator):
     def _edges(self) -> list[int]:
         """Where each class's support vectors begin and end. A lone machine need not know."""
         edges = [0, *accumulate(self.n_support_.tolist())]
-        if not edges[-1] == len(self.support_) == self.dual_coef_.shape[1]:
+        vectors = self.support_ if self.kernel_ is None else self.support_vectors_
+        if not edges[-1] == vectors.shape[0] == self.dual_coef_.shape[1]:
             raise ValueError(f"The internal representation of {type(self).__name__} was altered.")
         return edges if len(edges) > 3 else [0, edges[-1]]
 
