@@ -21,6 +21,7 @@ UNTUNED = {
     "nu-svr": "C=1 gamma=0.3",
     "linear": "C=1",
     "ridge": "alpha=0.1 gamma=0.3",
+    "nystrom": "gamma=0.3",
     "lpboost": "nu=0.3",
     "mlp": "alpha=0.1",
 }

@@ -5,10 +5,11 @@ import polars as pl
 import pytest
 
 import softmargin as sm
-from softmargin._guarantees.holdout import _splits
+from softmargin._guarantees.splitting import row_splits
 from softmargin._runtime.deadline import Deadline
+from softmargin._workflow.choices import Options
 from softmargin._workflow.dataset import read_training
-from softmargin._workflow.fitting import Options, fit_dataset
+from softmargin._workflow.fitting import fit_dataset
 from softmargin._workflow.learner import _Learner
 from softmargin._workflow.target import likely_task
 
@@ -47,7 +48,7 @@ def test_a_table_model_ignores_its_held_out_rows(fitted_files, garden, target, s
     header, *lines = rows.write_csv().splitlines()
     before = fitted_files([header, *lines], settings={"C": 1} if split else {})
     # Another scale, type, category, pattern of gaps and set of useful columns, and new labels.
-    for row in _splits(N_ROWS, 0)[split][1]:
+    for row in row_splits(N_ROWS, 0)[split][1]:
         label = "other" if target == "kind" else -1e3 * row
         lines[row] = f"7,{1e9 * row},word{row % 3},peat,,{row},{label}"
     after = fitted_files([header, *lines], settings={"C": 1} if split else {})
@@ -58,14 +59,14 @@ def test_a_sparse_model_ignores_its_held_out_rows(fitted_files):
     X = np.random.default_rng(0).normal(size=(N_ROWS, 2))
     lines = [f"{int(a > b)} 1:{a} 3:{b}" for a, b in X]
     before = fitted_files(lines)
-    for row in _splits(N_ROWS, 0)[1][1]:
+    for row in row_splits(N_ROWS, 0)[1][1]:
         lines[row] = f"5 1:1e6 2:1 {1000 + row}:4"
     assert unchanged(before, fitted_files(lines)) == [False, True, False]
 
 
 def test_no_model_owes_its_task_to_its_held_out_rows(fitted_files):
     lines = [f"{row},{row % 3}" for row in range(N_ROWS)]
-    lines[_splits(N_ROWS, 0)[0][1][0]] = "0,0.5"  # the one sign of regression
+    lines[row_splits(N_ROWS, 0)[0][1][0]] = "0,0.5"  # the one sign of regression
     assert len(fitted_files(["x,y", *lines], model="linear", settings={"C": 1})) == 2
     assert len(fitted_files(["x,y", *lines], model="linear", settings={"C": 1}, miss_rate=0.2)) == 3
 

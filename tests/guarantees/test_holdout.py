@@ -173,7 +173,7 @@ def test_every_container_of_rows_gives_the_same_certificate(container):
     expected = sm.fit_certified(SVC(), X, Y)
     fit = sm.fit_certified(SVC(), container(X), Y)
     assert fit.certificate == expected.certificate
-    assert sm.certify(fit, container(X), Y) == sm.certify(expected, X, Y)
+    assert sm.certify(fit, container(X + 0.1), Y) == sm.certify(expected, X + 0.1, Y)
 
 
 @pytest.mark.parametrize(
@@ -223,7 +223,7 @@ def test_the_callers_estimator_and_rows_are_left_alone():
     fit = sm.fit_certified(pipeline, rows, Y)
     np.testing.assert_array_equal(rows, X + 5)
     assert not hasattr(pipeline[0], "mean_")
-    assert sm.certify(fit, rows, Y).estimate < 0.3  # overwriting its input is no batch effect
+    assert sm.certify(fit, rows + 0.1, Y).estimate < 0.3  # overwriting is no batch effect
 
 
 def test_a_split_that_lacks_a_class_forfeits_its_share(spy):
@@ -244,7 +244,8 @@ def test_when_every_split_fails_the_estimators_error_is_raised():
 
 
 def test_weak_claims_are_said_in_words():
-    assert sm.fit_certified(RidgeClassifier(), X.repeat(3, 0), Y.repeat(3)).certificate.notes == ()
+    many = make_classification(600, random_state=0)
+    assert sm.fit_certified(RidgeClassifier(), *many).certificate.notes == ()
     tiny = sm.fit_certified(KNeighborsClassifier(1), X[:14], Y[:14]).certificate
     assert "too small to support a claim" in str(tiny)
     small = sm.fit_certified(RidgeClassifier(), X[:60], X[:60, 0] > 0).certificate

@@ -5,37 +5,66 @@ from typing import Annotated, Any
 
 import typer
 
+from softmargin._cli.claim_flags import Group, Positive, per_class_flag
 from softmargin._cli.files import load_model
-from softmargin._cli.options import AsJson, Confidence, MissRate, ModelFile, Tolerance, check_claim
+from softmargin._cli.options import (
+    AsJson,
+    Confidence,
+    MissRate,
+    ModelFile,
+    Reading,
+    Tolerance,
+    check_claim,
+    reads_data,
+)
 from softmargin._cli.printing import say_result
 from softmargin._cli.running import OnProgress, plain_endings, with_progress
 
 
+@reads_data
 def certify(
     model: ModelFile,
     data: Annotated[
         Path, typer.Argument(metavar="FRESH_DATA", help="Labeled rows that fit never saw.")
     ],
     confidence: Confidence = 0.95,
+    positive: Positive = None,
+    per_class: Annotated[bool | None, per_class_flag("as in the fit")] = None,
+    group: Group = None,
     tolerance: Tolerance = None,
     miss_rate: MissRate = None,
+    seed: Annotated[
+        int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="Draws each group's row.")
+    ] = 0,
     as_json: AsJson = False,
+    *,
+    reading: Reading,
 ) -> None:
     """Bound a saved model's error from fresh rows."""
 
     def work(on_progress: OnProgress) -> Any:
-        from softmargin._workflow.applying import certify_dataset
+        from softmargin._workflow.certifying import certify_dataset
+        from softmargin._workflow.choices import Options
         from softmargin._workflow.dataset import read_for_model
 
         fitted = load_model(model)
-        rows = read_for_model(data, fitted.layout)
+        rows = read_for_model(data, fitted.layout, reading, group=group)
         on_progress("Testing", 0.5)
-        return certify_dataset(
-            fitted, rows, confidence=confidence, tolerance=tolerance, miss_rate=miss_rate
+        options = Options(
+            confidence=confidence,
+            tolerance=tolerance,
+            miss_rate=miss_rate,
+            positive=positive,
+            per_class=per_class,
+            seed=seed,
         )
+        return certify_dataset(fitted, rows, options)
 
     with plain_endings():
         check_claim(confidence, tolerance, miss_rate)
         certificate, account = with_progress(work)
-        facts = [("Model", certificate.predictor), ("Tested on", f"{account['rows']:,} rows")]
+        tested = f"{account['rows']:,} rows"
+        if account["groups"]:
+            tested = f"one row from each of {account['groups']:,} groups, out of {tested}"
+        facts = [("Model", certificate.predictor), ("Tested on", tested)]
         say_result(certificate, account, facts, as_json=as_json)

@@ -6,19 +6,32 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from softmargin._cli.claim_flags import Group, Positive, per_class_flag
 from softmargin._cli.files import check_output
-from softmargin._cli.options import AsJson, Confidence, MissRate, Tolerance, check_claim
+from softmargin._cli.options import (
+    AsJson,
+    Confidence,
+    MissRate,
+    Reading,
+    Tolerance,
+    check_claim,
+    reads_data,
+)
 from softmargin._cli.printing import say_result, tell
+from softmargin._cli.report import ReportFile, check_report, write_report
 from softmargin._cli.running import OnProgress, plain_endings, with_progress
 from softmargin._runtime.deadline import Deadline
 
-ModelName = Literal["svc", "nu-svc", "svr", "nu-svr", "linear", "ridge", "gp", "lpboost", "mlp"]
+ModelName = Literal[
+    "svc", "nu-svc", "svr", "nu-svr", "linear", "ridge", "nystrom", "gp", "lpboost", "mlp"
+]
 Method = Literal["holdout", "margin", "support"]
 
 
+@reads_data
 def fit(
     data: Annotated[
-        Path, typer.Argument(metavar="DATA", help="CSV or LIBSVM text, or gzip of it.")
+        Path, typer.Argument(metavar="DATA", help="CSV, Excel, Parquet, ARFF or LIBSVM text.")
     ],
     target: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="What to predict.  [default: the last]")
@@ -26,9 +39,19 @@ def fit(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="MODEL", help="Save the model here.")
     ] = None,
+    report: ReportFile = None,
+    group: Group = None,
+    positive: Positive = None,
+    per_class: Annotated[bool | None, per_class_flag("if they are imbalanced")] = None,
+    balanced: Annotated[
+        bool, typer.Option("--balanced", help="Let a rare class count as much as a common one.")
+    ] = False,
     model: Annotated[
         ModelName | None, typer.Option(help="[default: svc for classes, svr for quantities]")
     ] = None,
+    exact: Annotated[
+        bool, typer.Option("--exact", help="Do not change to nystrom, however many the rows.")
+    ] = False,
     assignments: Annotated[
         list[str] | None,
         typer.Option(
@@ -51,29 +74,54 @@ def fit(
     max_time: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="Do the best that this time allows.")
     ] = None,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ADDRESS|local",
+            help="Fit on a Dask cluster. DATA may then be a pattern such as 'data/*.parquet'.",
+        ),
+    ] = None,
     seed: Annotated[
         int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="Draws the hold-outs.")
     ] = 0,
     as_json: AsJson = False,
+    *,
+    reading: Reading,
 ) -> None:
     """Scale, tune, fit and certify a model."""
     deadline = Deadline(max_time)
 
     def work(on_progress: OnProgress) -> Any:
+        from softmargin._workflow.choices import Options, check_options
         from softmargin._workflow.dataset import read_training
-        from softmargin._workflow.fitting import Options, fit_dataset
+        from softmargin._workflow.fitting import fit_dataset
         from softmargin._workflow.models import parse_settings
 
         options = Options(
             model=model,
             settings=parse_settings(assignments or []),
+            exact=exact,
             method=method,
             confidence=confidence,
             tolerance=tolerance,
             miss_rate=miss_rate,
+            group=group,
+            positive=positive,
+            per_class=per_class,
+            balanced=balanced,
             seed=seed,
         )
-        return fit_dataset(read_training(data, target), options, deadline, on_progress, unlabeled)
+        check_options(options, unlabeled is not None)
+        if scheduler is not None:
+            from softmargin._workflow.cluster_fit import fit_on_cluster
+
+            refused = {"--unlabeled": unlabeled, "--max-time": max_time, "--report": report}
+            how = {"refused": refused, "reading": reading}
+            return *fit_on_cluster(data, target, scheduler, options, on_progress, **how), None
+        rows = read_training(data, target, reading, group=group)
+        return fit_dataset(
+            rows, options, deadline, on_progress, unlabeled, reading=reading, max_time=max_time
+        )
 
     with plain_endings():
         check_claim(confidence, tolerance, miss_rate)
@@ -81,7 +129,8 @@ def fit(
             raise ValueError(f"--max-time must be more than 0 seconds, not {max_time:g}.")
         if output is not None:
             check_output(output, data, unlabeled or data)
-        fitted, account = with_progress(work)
+        check_report(report, output, data, unlabeled)
+        fitted, account, record = with_progress(work)
         if output is not None:
             from softmargin._formats.model_file import save_with_notes
 
@@ -89,6 +138,8 @@ def fit(
         certificate = fitted.fit.certificate
         say_result(certificate, account, _facts(certificate, account), as_json=as_json)
         tell("The model was not saved; -o MODEL saves it." if output is None else f"Saved {output}")
+        if report is not None:
+            write_report(report, fitted, account, record)
 
 
 def _facts(certificate: Any, account: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -97,20 +148,23 @@ def _facts(certificate: Any, account: dict[str, Any]) -> Iterator[tuple[str, str
     kind = "a quantity"
     if "classes" in account:
         kind = f"{len(account['classes'])} classes: {listed(account['classes'])}"
-    yield "Target", f"{shown(account['target'])}, as {kind}"
+    yield "Target", f"{shown(account['target'])}, as {kind}" + ", balanced" * account["balanced"]
     rests_on = {
         "holdout": "tested on the other {:,}",
         "disagreement": "compared with a model that was tested on {:,}",
         "margin": "bounded by the margins of {:,}",
         "support": "bounded by its support vectors among those {:,}",
     }[certificate.method]
+    if account["groups"]:
+        yield "Groups", f"{account['groups']:,}, by {shown(account['group'])}"
+        rests_on = "tested on one row from each of the other {:,} groups"
     yield "Model", f"{certificate.predictor}, {rests_on.format(certificate.n_units)}"
     if settings := account["settings"]:
         yield "Settings", ", ".join(f"{name}={_short(value)}" for name, value in settings.items())
     columns = account["columns"]
     if "sparse" in columns:
         yield "Features", counted(columns["sparse"], "sparse column")
-    for kind in "numbers", "categories":
+    for kind in "numbers", "dates", "categories":
         if columns.get(kind):
             yield kind.capitalize(), listed(columns[kind])
     by_reason: dict[str, list[str]] = {}

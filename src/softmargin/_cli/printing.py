@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING, Any, TextIO
 if TYPE_CHECKING:
     from softmargin._guarantees.certificate import Certificate
 
-_MOST_NOTES = 20
-
 
 def _write_line(text: str, stream: TextIO) -> None:
     from softmargin.bounds._display import printable
@@ -31,10 +29,8 @@ def tell(text: str) -> None:
 
 
 def tell_notes(notes: list[str]) -> None:
-    for note in notes[:_MOST_NOTES]:
+    for note in notes:
         tell(f"Note: {note}")
-    if len(notes) > _MOST_NOTES:
-        tell(f"Note: {len(notes) - _MOST_NOTES:,} more notes are not shown.")
 
 
 def say_result(
@@ -47,11 +43,18 @@ def say_result(
     """The claim with the facts behind it, or the whole account as JSON."""
     tell_notes(account["notes"])
     if as_json:
+        from softmargin._guarantees.wording import WARNING
+
+        for note in certificate.notes:
+            if note.startswith(WARNING):
+                tell(note)
         say_json(account | {"certificate": certificate.to_dict()})
         return
-    say(str(certificate))
+    for line in certificate._claim(), *certificate._limit_claims(), *certificate.notes:
+        say(line)
     say()
-    for name, text in [*facts, *(("Assumes", text) for text in certificate.assumptions)]:
+    limits = [(name.capitalize(), text) for name, text in certificate._limit_rows()]
+    for name, text in [*limits, *facts, *(("Assumes", text) for text in certificate.assumptions)]:
         say(f"{name:<12}{text}")
 
 

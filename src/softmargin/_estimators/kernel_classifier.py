@@ -13,10 +13,12 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 
 from softmargin._estimators import one_vs_one, validation
+from softmargin._estimators.adoption import winners_in_order
 from softmargin._estimators.all_or_nothing import all_or_nothing
 from softmargin._estimators.kernel_machine import KernelMachine, Trained
 from softmargin._gram.operator import Gram, Resources
 from softmargin._problems.calibration import Sigmoid, calibrate, class_probabilities
+from softmargin._problems.coupling import iterated_probabilities
 from softmargin._problems.machines import Machine, untrained_classifier
 from softmargin._runtime.arrays import Floats, Indices, summed_by
 from softmargin._runtime.deadline import Deadline
@@ -38,6 +40,8 @@ class KernelClassifier(ClassifierMixin, KernelMachine, ABC):
     decision_function_shape: str
     break_ties: bool
     random_state: Any
+    # Each row's group, set for the time of a fit by whoever splits by group.
+    _calibration_groups: Indices | None = None
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **KernelMachine._parameter_constraints,
@@ -116,7 +120,9 @@ class KernelClassifier(ClassifierMixin, KernelMachine, ABC):
             def refit(included: Floats, start: Solution) -> Machine:
                 return self._train(gram, signs, weights[rows] * included, start)
 
-            return rows, machine, calibrate(refit, machine, signs, sample_weight[rows], seed)
+            groups = None if self._calibration_groups is None else self._calibration_groups[rows]
+            sigmoid = calibrate(refit, machine, signs, sample_weight[rows], seed, groups)
+            return rows, machine, sigmoid
 
         with Workers(self.n_jobs if training.rows.is_thread_safe else 1) as workers:
             sizes = [len(members[first]) + len(members[second]) for first, second in pairs]
@@ -196,6 +202,8 @@ class KernelClassifier(ClassifierMixin, KernelMachine, ABC):
         tally = one_vs_one.one_vs_rest if self.break_ties else one_vs_one.votes
 
         def winners(scores: Floats) -> Indices:
+            if self._tie_order is not None and not self.break_ties:
+                return winners_in_order(scores, self._tie_order)
             if len(self.classes_) == 2:
                 return (scores[:, 0] >= 0).astype(np.intp)
             return tally(scores, len(self.classes_)).argmax(axis=1)
@@ -212,9 +220,13 @@ class KernelClassifier(ClassifierMixin, KernelMachine, ABC):
             )
         n_classes = len(self.classes_)
         sign = -1 if n_classes == 2 else 1
+        # A model that was trained elsewhere gives its author's figures, to the last digit.
+        iterates = vars(self).get("_is_from_sklearn") or (
+            self._libsvm is not None and n_classes > 2
+        )
+        couple = iterated_probabilities if iterates else class_probabilities
         return self._map_scores(
-            X,
-            lambda scores: class_probabilities(sign * scores, self.probA_, self.probB_, n_classes),
+            X, lambda scores: couple(sign * scores, self.probA_, self.probB_, n_classes)
         )
 
     @available_if(has_probabilities)

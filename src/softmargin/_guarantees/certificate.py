@@ -5,6 +5,7 @@ import math
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from softmargin._guarantees.wording import percent_down
 from softmargin.bounds._display import (
     html_table,
     number_up,
@@ -15,13 +16,15 @@ from softmargin.bounds._display import (
     text_table,
 )
 
+_MOST_IN_A_SENTENCE = 6
+
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Certificate:
     """An upper limit on how often one predictor is wrong on new data.
 
-    `str` gives the claim in plain words, with the limit rounded up. A regressor is wrong on a row
-    unless |f(x) − y| ≤ `tolerance`.
+    `str` gives the claim in plain words, with each limit rounded to its safe side. A regressor is
+    wrong on a row unless |f(x) − y| ≤ `tolerance`.
 
     Attributes
     ----------
@@ -32,6 +35,7 @@ class Certificate:
     baseline : float
         The error rate, on the sample, of always answering the most common class or the median.
     confidence : float
+        The probability that `upper_bound` and all the `limits` are true together.
     tolerance : float or None
         None for a classifier. Infinite, with `upper_bound` 1, if none could be certified.
     method : str
@@ -40,12 +44,15 @@ class Certificate:
     predictor : str
         The model that the claim covers.
     unit : str
-        What was drawn independently: "row".
+        What was drawn independently: "row" or "group". For "group", every rate is that of one
+        random row of a new group.
     n_units : int
         How many units the claim rests on: held-out ones, or for "margin" and "support" the
         training units outside the pilot share.
     limits : dict
-        Limits for single classes. The present methods give none.
+        Empty unless limits were asked for. "recall" maps each class to its limit. "sensitivity"
+        and "specificity" are the limits for the class named by "positive". Each limit is a dict of
+        "lower_bound", "estimate" (None without any row) and the "n_units" that it rests on.
     assumptions : tuple of str
         What must be so for the claim to hold.
     notes : tuple of str
@@ -66,8 +73,15 @@ class Certificate:
     notes: tuple[str, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
-        """The attributes as JSON holds them, unrounded. An infinite tolerance becomes None."""
-        return asdict(self) | {
+        """The attributes as JSON holds them, unrounded.
+
+        An infinite tolerance becomes None, and the classes that are keys of `limits` become text.
+        """
+        plain = asdict(self)
+        limits = plain["limits"]
+        if "recall" in limits:
+            limits["recall"] = {str(label): limit for label, limit in limits["recall"].items()}
+        return plain | {
             "tolerance": None if self.tolerance == math.inf else self.tolerance,
             "assumptions": list(self.assumptions),
             "notes": list(self.notes),
@@ -75,7 +89,7 @@ class Certificate:
 
     def to_json(self) -> str:
         """`to_dict` as JSON text."""
-        return json.dumps(self.to_dict(), allow_nan=False)
+        return json.dumps(self.to_dict(), allow_nan=False, default=str)
 
     def _claim(self) -> str:
         opening = f"With {percent_exact(self.confidence)} confidence,"
@@ -84,19 +98,54 @@ class Certificate:
         wrong, constant = "is wrong", "the most common class"
         if self.tolerance is not None:
             wrong, constant = f"is off by more than {number_up(self.tolerance)}", "the median"
+        rows = "new rows" if self.unit == "row" else "rows from new groups"
         return (
-            f"{opening} this model {wrong} on at most {percent_up(self.upper_bound)} of new rows "
+            f"{opening} this model {wrong} on at most {percent_up(self.upper_bound)} of {rows} "
             f"(estimate {percent(self.estimate)}; baseline {percent(self.baseline)}, from always "
             f"answering {constant})."
         )
 
+    def _limit_claims(self) -> list[str]:
+        limits, parts = self.limits, []
+        if "positive" in limits:
+            parts.append(
+                f"its sensitivity for {limits['positive']!r} is {_at_least(limits['sensitivity'])} "
+                f"and its specificity {_at_least(limits['specificity'])}"
+            )
+        if recalls := limits.get("recall"):
+            lowest = sorted(recalls, key=lambda label: recalls[label]["lower_bound"])
+            named = lowest if len(lowest) <= _MOST_IN_A_SENTENCE else lowest[:3]
+            each = [f"{_at_least(recalls[label])} for {label!r}" for label in named]
+            if others := lowest[len(named) :]:
+                floor = percent_down(recalls[others[0]]["lower_bound"])
+                each.append(f"at least {floor} for each of the other {len(others):,} classes")
+            parts.append(
+                f"its recall is {', '.join(each[:-1])}{' and ' * (len(each) > 1)}{each[-1]}"
+            )
+        return [f"Jointly with that, {part}." for part in parts]
+
+    def _limit_rows(self) -> list[tuple[str, str]]:
+        limits, named = self.limits, []
+        if "positive" in limits:
+            label = repr(limits["positive"])
+            named += [
+                ("sensitivity", label, limits["sensitivity"]),
+                ("specificity", f"other than {label}", limits["specificity"]),
+            ]
+        named += [("recall", repr(label), each) for label, each in limits.get("recall", {}).items()]
+        return [
+            (name, f"{_at_least(limit)}, from {_counted(limit['n_units'], self.unit)} {label}")
+            for name, label, limit in named
+        ]
+
     def __str__(self) -> str:
-        return printable(" ".join([self._claim(), *self.notes]))
+        return printable(" ".join([self._claim(), *self._limit_claims(), *self.notes]))
 
     def _rows(self) -> list[tuple[str, str]]:
         kind = "training" if self.method in ("margin", "support") else "held-out"
         return [
             ("claim", self._claim()),
+            *self._limit_rows(),
             *(("note", note) for note in self.notes),
             ("covers", self.predictor),
             ("rests on", f"{self.n_units:,} {kind} {self.unit}s (method: {self.method})"),
@@ -108,3 +157,14 @@ class Certificate:
 
     def _repr_html_(self) -> str:
         return html_table("Certificate", self._rows())
+
+
+def _at_least(limit: dict[str, Any]) -> str:
+    estimate = (
+        "no estimate" if limit["estimate"] is None else f"estimate {percent(limit['estimate'])}"
+    )
+    return f"at least {percent_down(limit['lower_bound'])} ({estimate})"
+
+
+def _counted(count: int, unit: str) -> str:
+    return f"{count:,} held-out {unit}{'s' * (count != 1)} labeled"

@@ -5,9 +5,12 @@ from typing import Any
 
 import numpy as np
 from sklearn.utils import _safe_indexing, indexable
+from sklearn.utils.metaestimators import available_if
 
 from softmargin._guarantees.certificate import Certificate
+from softmargin._guarantees.probabilities import agreeing_probabilities
 from softmargin._runtime.arrays import Floats, Mask
+from softmargin._runtime.dask_input import is_dask, lazily
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,17 +32,36 @@ class CertifiedFit:
     kernel_columns: Mask | None = None
     # What `margin_bounds` must know and `model` does not show: its pilot rows and its grid.
     _history: dict[str, Any] | None = None
+    # By which `certify` knows the rows that were given to `fit_certified`.
+    _fingerprints: dict[str, Any] | None = None
 
     def predict(self, X: Any) -> Any:
         """The predictions that the certificate covers."""
-        if self.kernel_columns is not None:
-            if np.shape(X)[1:] != self.kernel_columns.shape:
-                raise ValueError(
-                    f"The precomputed kernel has shape {np.shape(X)}, but needs a column for each "
-                    f"of the {len(self.kernel_columns)} rows that were given to fit_certified."
-                )
-            X = kernel_against(X, self.kernel_columns)
-        return self.model.predict(X)
+        if is_dask(X):
+            return lazily(self.predict, X, getattr(self.model, "classes_", np.empty(0)).dtype)
+        return self.model.predict(self._for_model(X))
+
+    @available_if(lambda fit: hasattr(fit.model, "predict_proba"))
+    def predict_proba(self, X: Any) -> Floats:
+        """A column for each of `model.classes_`. The largest in a row is the class of `predict`.
+
+        Where the model's own probabilities favor another class, they are moved as little as will
+        make them agree. Those of an SVM with class weights are first weighted in the same way.
+        The certificate says nothing of probabilities.
+        """
+        if is_dask(X):
+            return lazily(self.predict_proba, X, np.float64, len(self.model.classes_))
+        return agreeing_probabilities(self.model, self._for_model(X))
+
+    def _for_model(self, X: Any) -> Any:
+        if self.kernel_columns is None:
+            return X
+        if np.shape(X)[1:] != self.kernel_columns.shape:
+            raise ValueError(
+                f"The precomputed kernel has shape {np.shape(X)}, but needs a column for each "
+                f"of the {len(self.kernel_columns)} rows that were given to fit_certified."
+            )
+        return kernel_against(X, self.kernel_columns)
 
     def predict_interval(self, X: Any) -> Floats:
         """Each prediction less and plus the certified tolerance, as an (n_samples, 2) array.
@@ -49,6 +71,8 @@ class CertifiedFit:
         """
         if self.certificate.tolerance is None:
             raise ValueError("predict_interval is for regression, and this model is a classifier.")
+        if is_dask(X):
+            return lazily(self.predict_interval, X, np.float64, 2)
         # One step wider: a residual that rounded down to the tolerance still lies inside.
         reach = np.nextafter(self.certificate.tolerance, np.inf)
         centers = np.asarray(self.predict(X), dtype=np.float64).reshape(-1, 1)

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from sklearn.utils import _safe_indexing
 
 from softmargin._guarantees.claims import Claim
+from softmargin._guarantees.class_limits import labels_differ
 from softmargin._runtime.arrays import Floats, Mask
 
 _PROBE_BATCH = 64
@@ -24,7 +25,7 @@ def checked_target(y: Any, *, regression: bool) -> Any:
         values = values[:, 0]
     if values.ndim != 1:
         raise ValueError(f"A certificate covers one target, but y has shape {values.shape}.")
-    _refuse_gaps(_missing(values) | _masked(y))
+    _refuse_gaps(missing_values(values) | _masked(y))
     if values.dtype == object:
         n_words = sum(isinstance(value, str) for value in values)
         if 0 < n_words < len(values):
@@ -35,7 +36,7 @@ def checked_target(y: Any, *, regression: bool) -> Any:
         if values.dtype.kind not in "biuf" and not _all_numbers(values):
             raise ValueError(f"A regressor needs numbers in y, but it holds {values[:1].tolist()}.")
         values = values.astype(np.float64)
-    _refuse_gaps(_missing(values))
+    _refuse_gaps(missing_values(values))
     return values
 
 
@@ -51,7 +52,7 @@ def _refuse_gaps(gaps: Mask) -> None:
         )
 
 
-def _missing(values: Any) -> Mask:
+def missing_values(values: Any) -> Mask:
     if values.dtype.kind in "fmM":
         return ~np.isfinite(values)
     if values.dtype != object:
@@ -78,7 +79,7 @@ def predictions(predict: Callable[[Any], Any], X: Any, n_rows: int) -> Any:
 def row_losses(claim: Claim, predicted: Any, y: Any) -> Floats:
     """1 for a wrong label and 0 for a right one, or the distance to the target. Never NaN."""
     if not claim.regression:
-        return _labels_differ(predicted, y).astype(np.float64)
+        return labels_differ(predicted, y).astype(np.float64)
     distances = _distances(predicted, y)
     if claim.miss_rate is None:
         return distances
@@ -92,14 +93,6 @@ def _distances(first: Any, second: Any) -> Floats:
     with np.errstate(over="ignore", invalid="ignore"):
         distances = np.abs(first.astype(np.float64) - second.astype(np.float64))
     return np.where(np.isnan(distances), np.inf, distances)
-
-
-def _labels_differ(first: Any, second: Any) -> Mask:
-    if first.dtype.kind == second.dtype.kind != "O":
-        return first != second
-    # Python compares 2**53 + 1 with a float exactly; pandas's NA is neither True nor False.
-    same = (a == b for a, b in zip(first.tolist(), second.tolist(), strict=True))
-    return np.array([not (answer is True or answer is np.True_) for answer in same], dtype=bool)
 
 
 class RowwiseProbe:
@@ -119,8 +112,8 @@ class RowwiseProbe:
         again = np.concatenate([predictions(predict, X, len(rows)) for X, rows in batches])
         rows = np.concatenate(self._rows)
         before = predicted[rows]
-        changed = _moved(before, again) if regression else _labels_differ(before, again)
-        changed &= ~(_missing(before) & _missing(again))
+        changed = _moved(before, again) if regression else labels_differ(before, again)
+        changed &= ~(missing_values(before) & missing_values(again))
         # Rounding may flip a row that lies on the boundary; it does not flip several.
         if len(np.unique(rows[changed])) > 1:
             raise ValueError(

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from softmargin._problems.machines import Machine
-from softmargin._runtime.arrays import Floats
+from softmargin._runtime.arrays import Floats, Indices
 from softmargin._solvers.qp import Solution
 from softmargin._solvers.status import Status
 
@@ -35,15 +35,19 @@ def calibrate(
     signs: Floats,
     sample_weight: Floats,
     seed: int,
+    groups: Indices | None = None,
 ) -> Sigmoid:
     """`train(included, start)` refits with some rows' weights multiplied by 0.
 
     Each fold thus runs on the whole fit's Gram operator and cache, starts from its solution and
-    residuals, and gets the held-out scores as a by-product.
+    residuals, and gets the held-out scores as a by-product. Each of the `groups` stays within one
+    fold, or a row's score would be as confident as if it had been trained on.
     """
-    shuffled = np.random.default_rng(seed).permutation(len(signs))
-    fold_of = np.empty(len(signs), np.int64)
-    fold_of[shuffled[signs[shuffled].argsort(kind="stable")]] = np.arange(len(signs)) % _N_FOLDS
+    units = np.arange(len(signs)) if groups is None else groups
+    _, first_rows, unit_of = np.unique(units, return_index=True, return_inverse=True)
+    shuffled = np.random.default_rng(seed).permutation(len(first_rows))
+    dealt = shuffled[signs[first_rows[shuffled]].argsort(kind="stable")]
+    fold_of = dealt.argsort()[unit_of] % _N_FOLDS
     scores, status = machine.values.copy(), Status.CONVERGED
     for fold in range(_N_FOLDS):
         held_out = fold_of == fold

@@ -4,20 +4,28 @@ import dataclasses
 import math
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import polars as pl
+import numpy as np
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
 from softmargin._guarantees.certified_fit import CertifiedFit
-from softmargin._guarantees.holdout import N_HOLDOUTS, fit_certified
+from softmargin._guarantees.claims import Claim
+from softmargin._guarantees.class_limits import class_counts
+from softmargin._guarantees.contest import Outcome
+from softmargin._guarantees.holdout import run_method, with_rows_reviewed
+from softmargin._guarantees.splitting import N_HOLDOUTS, Groups, checked_groups
 from softmargin._runtime.deadline import Deadline
-from softmargin._tables.cells import shown
+from softmargin._tables.marks import unmarked
+from softmargin._tables.reading import Reading
+from softmargin._workflow import choices
+from softmargin._workflow.choices import Options
 from softmargin._workflow.dataset import Dataset, about, read_for_model
 from softmargin._workflow.learner import ClassLearner, PilotLearner, QuantityLearner
-from softmargin._workflow.models import DEFAULT_MODELS, ESTIMATORS, make_estimator
+from softmargin._workflow.likely_groups import likely_group_notes
+from softmargin._workflow.models import make_estimator
+from softmargin._workflow.record import FitRecord, fit_account
 from softmargin._workflow.review import column_summary, odd_cells, without_cell_warnings
 from softmargin._workflow.table_model import TableModel, file_digest
 from softmargin._workflow.target import (
@@ -25,30 +33,13 @@ from softmargin._workflow.target import (
     REGRESSION,
     Sample,
     check_learnable,
-    could_be_either,
     given_labels,
     labeled_sample,
-    likely_task,
     typed_labels,
 )
 
 # Under --max-time, the rest is kept for checking the winner and saving it.
 _FITTING_SHARE = 0.9
-# The count covers misses beyond the tube, and the solver's error needs room.
-_TUBE_SHARE = 0.95
-
-
-@dataclass(frozen=True, kw_only=True)
-class Options:
-    """What the user fixed before any row was seen."""
-
-    model: str | None = None
-    settings: dict[str, Any] = field(default_factory=dict)
-    method: str = "holdout"
-    confidence: float = 0.95
-    tolerance: float | None = None
-    miss_rate: float | None = None
-    seed: int = 0
 
 
 def fit_dataset(
@@ -57,16 +48,27 @@ def fit_dataset(
     deadline: Deadline,
     on_progress: Callable[[str, float], None] = lambda stage, share: None,
     unlabeled: Path | None = None,
-) -> tuple[TableModel, dict[str, Any]]:
-    """The model, and an account of it as plain data."""
+    *,
+    reading: Reading | None = None,
+    max_time: float | None = None,
+) -> tuple[TableModel, dict[str, Any], FitRecord]:
+    """The model, an account of it as plain data, and the record that a report draws on."""
+    choices.check_options(options, unlabeled is not None)
+    target, holds_out = data.layout.target, options.method == "holdout"
     with about(data.path):
-        task, guessed = _task(given_labels(data).drop_nulls(), data.layout.target, options)
-        sample = labeled_sample(data, task)
-        doubts = check_learnable(sample, task, data.layout.target)
-    model = options.model or DEFAULT_MODELS[task]
-    settings = _settings_for_method(options, model, task, unlabeled is not None)
+        task, guessed = choices.chosen_task(given_labels(data).drop_nulls(), target, options)
+        sample = labeled_sample(data, task, count_unreadable=holds_out)
+        doubts = check_learnable(sample, task, target)
+        claim = choices.chosen_claim(options, task, sample.spellings)
+    if unlabeled is not None:
+        claim = dataclasses.replace(claim, per_class=False)
+    groups = checked_groups(sample.groups, len(sample.y))
+    model, model_notes = choices.chosen_model(options, task, len(sample.y))
+    settings = choices.chosen_settings(options, model, task, unlabeled is not None, len(sample.y))
     estimator = make_estimator(model, task, settings, options.seed)
-    fresh = None if unlabeled is None else read_for_model(unlabeled, data.layout)
+    fresh = None
+    if unlabeled is not None:
+        fresh = read_for_model(unlabeled, data.layout, reading or Reading())
     n_fits = N_HOLDOUTS + (fresh is not None)
     seconds = _FITTING_SHARE * deadline.remaining / n_fits
     learner = (QuantityLearner if task == REGRESSION else ClassLearner)(
@@ -79,93 +81,106 @@ def fit_dataset(
     )
     with about(data.path), without_cell_warnings():
         warnings.simplefilter("ignore", FitFailedWarning)  # the certificate has it as a note
-        fit, learned = _certified(learner, sample, options, fresh)
-        pipeline = fit.model
-        cells = odd_cells(pipeline[0], data)
+        outcome, learned = _certified(learner, sample, claim, groups, options, fresh)
+        fit = _for_user(outcome.fit, type(estimator).__name__, sample, claim, groups)
+        cells = odd_cells(fit.model[0], data)
     if fresh is not None:
         with about(fresh.path), without_cell_warnings():
-            cells += [f"{fresh.path}: {note}" for note in odd_cells(pipeline[0], fresh)]
-    rows_used = fit.certificate.predictor.rpartition(" fitted on ")[2]
-    predictor = f"{type(estimator).__name__} with its preprocessing fitted on {rows_used}"
-    certificate = sample.qualified(dataclasses.replace(fit.certificate, predictor=predictor))
-    account = {
-        "task": task,
-        "rows": len(sample.y),
-        "unlabeled_rows": sample.n_unlabeled,
-        "target": data.layout.target,
-        "model": model,
-        "settings": learned.settings_,
-        "columns": column_summary(pipeline[0]),
-        "notes": [*data.notes, *sample.notes, *doubts, *cells, *learned.notes_],
-    }
-    if task == CLASSIFICATION:
-        account["classes"] = [sample.spellings[key] for key in pipeline.classes_.astype(str)]
-    fit = dataclasses.replace(fit, certificate=certificate)
-    return TableModel(fit, data.layout, sample.spellings, file_digest(data.path)), account
-
-
-def _settings_for_method(
-    options: Options, model: str, task: str, has_unlabeled: bool
-) -> dict[str, Any]:
-    """The fixed settings, or a refusal in the flags' own words."""
-    flag = f"--certificate {options.method}"
-    if has_unlabeled and (options.method != "holdout" or task == REGRESSION):
-        raise ValueError("--unlabeled is for classification, with --certificate holdout.")
-    if options.method != "holdout" and options.miss_rate is not None:
-        raise ValueError(f"--miss-rate needs a hold-out. With {flag}, give --tolerance.")
-    if options.method == "margin" and task == REGRESSION and not options.tolerance:
-        raise ValueError(f"For regression, {flag} needs a --tolerance above 0.")
-    if options.method == "support" and model not in ("svc", "svr"):
-        raise ValueError(f"{flag} is for --model svc or svr, not {model}.")
-    if options.method == "support" and options.tolerance:
-        return {"epsilon": _TUBE_SHARE * options.tolerance} | options.settings
-    return options.settings
+            cells += [f"{fresh.path}: {note}" for note in odd_cells(fit.model[0], fresh)]
+    account = fit_account(
+        task=task,
+        rows=len(sample.y),
+        unlabeled_rows=sample.n_unlabeled,
+        target=target,
+        model=model,
+        settings=learned.settings_,
+        columns=column_summary(fit.model[0]),
+        notes=[*model_notes, *data.notes, *sample.notes, *doubts, *cells, *learned.notes_],
+        options=options,
+        group=data.layout.group,
+        n_groups=groups and len(groups.names),
+        n_claims=outcome.winner.claim.n_claims if outcome.winner else 1,
+        **(_about_classes(fit, sample) if task == CLASSIFICATION else {}),
+    )
+    record = _record(outcome, learned, sample, groups, path=data.path, options=options)
+    fitted = TableModel(fit, data.layout, sample.spellings, file_digest(data.path))
+    return fitted, account, dataclasses.replace(record, max_time=max_time)
 
 
 def _certified(
-    learner: Any, sample: Sample, options: Options, fresh: Dataset | None
-) -> tuple[CertifiedFit, Any]:
+    learner: Any,
+    sample: Sample,
+    claim: Claim,
+    groups: Groups | None,
+    options: Options,
+    fresh: Dataset | None,
+) -> tuple[Outcome, Any]:
     """The certified pipeline, and the fitted learner that chose its settings."""
-    claim: dict[str, Any] = {
-        "confidence": options.confidence,
-        "tolerance": options.tolerance,
-        "miss_rate": options.miss_rate,
-        "method": options.method,
-        "random_state": options.seed,
-    }
+    how = options.method, groups, fresh and fresh.X, options.seed
     if options.method == "holdout":
-        fit = fit_certified(learner, sample.X, sample.y, X_unlabeled=fresh and fresh.X, **claim)
-        return CertifiedFit(fit.model.pipeline_, fit.certificate), fit.model
+        outcome = run_method(learner, sample.X, *choices.scored_target(sample, claim), *how)
+        fit = CertifiedFit(outcome.fit.model.pipeline_, outcome.fit.certificate)
+        return dataclasses.replace(outcome, fit=fit), outcome.fit.model
     learned: list[Any] = []
     y = typed_labels(sample.y) if isinstance(learner, ClassLearner) else sample.y
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", ConvergenceWarning)
-        fit = fit_certified(
-            PilotLearner(learner, lambda each: learned.append(each)), sample.X, y, **claim
-        )
+        pilot_learner = PilotLearner(learner, lambda each: learned.append(each))
+        outcome = run_method(pilot_learner, sample.X, y, claim, *how)
     # The notes of the pilot's own model are of no interest, as it is thrown away.
     learned[0].notes_ = list(dict.fromkeys(str(warning.message) for warning in caught))
-    return fit, learned[0]
+    return outcome, learned[0]
 
 
-def _task(labels: pl.Series, target: str, options: Options) -> tuple[str, bool]:
-    """The task, and whether it had to be guessed from the labels."""
-    possible = list(ESTIMATORS[options.model]) if options.model else list(DEFAULT_MODELS)
-    if options.tolerance is not None or options.miss_rate is not None:
-        if REGRESSION not in possible:
-            raise ValueError(
-                f"--tolerance and --miss-rate are for regression, but --model {options.model} "
-                "is a classifier."
-            )
-        return REGRESSION, False
-    if len(possible) == 1:
-        return possible[0], False
-    if options.model is None and could_be_either(labels):
-        raise ValueError(
-            f"the target, {shown(target)}, holds {labels.n_unique()} different whole numbers. "
-            "Pass --model svc if they are classes, or --model svr if they are quantities."
-        )
-    return likely_task(labels), True
+def _for_user(
+    fit: CertifiedFit, name: str, sample: Sample, claim: Claim, groups: Groups | None
+) -> CertifiedFit:
+    """The fit under its estimator's name, with any doubts about the file's rows."""
+    X, certificate = unmarked(sample.X), fit.certificate
+    rows_used = certificate.predictor.rpartition(" fitted on ")[2]
+    doubts = [] if groups else likely_group_notes(X, sample.y, not claim.regression)
+    certificate = dataclasses.replace(
+        certificate,
+        predictor=f"{name} with its preprocessing fitted on {rows_used}",
+        notes=(*doubts, *certificate.notes),
+    )
+    fit = dataclasses.replace(fit, certificate=sample.qualified(certificate))
+    return with_rows_reviewed(fit, X, groups, claim.voice)
+
+
+def _about_classes(fit: CertifiedFit, sample: Sample) -> dict[str, Any]:
+    spellings, counts = sample.spellings, class_counts(sample.y)
+    return {
+        "classes": [spellings[key] for key in fit.model.classes_.astype(str)],
+        "class_counts": {spellings[key]: counts[key] for key in counts if key in spellings},
+        "positive": fit.certificate.limits.get("positive"),
+    }
+
+
+def _record(
+    outcome: Outcome, learned: Any, sample: Sample, groups: Groups | None, **given: Any
+) -> FitRecord:
+    winner, transfer = outcome.winner, outcome.transfer
+    pilot, training = (outcome.fit._history or {}).get("pilot"), np.arange(len(sample.y))
+    if winner is not None and transfer is None:
+        training = winner.training
+    elif pilot is not None and outcome.fit.certificate.method == "support":
+        training = training[~pilot]
+    return FitRecord(
+        **given,
+        max_time=None,
+        X=sample.X,
+        y=sample.y,
+        training=training,
+        n_fitted=learned.n_fitted_ if winner else len(training),
+        held_out=winner.scored if winner else None,
+        predicted=winner.predicted if winner else None,
+        pilot=pilot,
+        groups=groups.codes if groups else None,
+        n_unlabeled=transfer.n_unlabeled if transfer else None,
+        n_disagreements=transfer.n_disagreements if transfer else None,
+        tuning=learned.stages_,
+    )
 
 
 def _over_all_fits(

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
 import polars as pl
@@ -10,13 +11,21 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
 
-from softmargin._runtime.arrays import Rows
+from softmargin._guarantees.training import balance
+from softmargin._runtime.arrays import Indices, Rows
 from softmargin._runtime.deadline import Deadline
 from softmargin._tables.encoder import TableEncoder
 from softmargin._tables.scaling import ScaledTarget, SparseScaler, center_and_scale
-from softmargin._workflow.target import CLASSIFICATION, REGRESSION, likely_task, typed_labels
+from softmargin._workflow.target import (
+    CLASSIFICATION,
+    REGRESSION,
+    likely_task,
+    readable_rows,
+    typed_labels,
+    wrong_where_unreadable,
+)
 from softmargin._workflow.time_limit import fit_in_time
-from softmargin._workflow.tuning import tune
+from softmargin._workflow.tuning import Stage, tune
 
 # The one setting that is measured in the target's units.
 _IN_TARGET_UNITS = "epsilon"
@@ -40,6 +49,8 @@ class _Learner(BaseEstimator):
         depend on this one's hold-out.
     on_progress : function
         Given what is being done, and the share of this fit that is done.
+    class_weight : "balanced" or None
+        Weighs the classes equally, in the fit and in the tuning.
 
     Attributes
     ----------
@@ -47,6 +58,10 @@ class _Learner(BaseEstimator):
         The model, which predicts as this object does.
     settings_ : dict
         The fixed and the tuned settings, in the user's units.
+    stages_ : list of Stage
+        The tuning's trials, in the user's units.
+    n_fitted_ : int
+        How many rows the time allowed.
     notes_ : list of str
     """
 
@@ -60,6 +75,7 @@ class _Learner(BaseEstimator):
         seed: int = 0,
         seconds: float | None = None,
         on_progress: Callable[[str, float], None] = lambda stage, share: None,
+        class_weight: str | None = None,
     ) -> None:
         self.estimator = estimator
         self.fixed = fixed
@@ -67,9 +83,14 @@ class _Learner(BaseEstimator):
         self.seed = seed
         self.seconds = seconds
         self.on_progress = on_progress
+        self.class_weight = class_weight
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, groups: Indices | None = None) -> Self:
         deadline = Deadline(self.seconds)
+        if groups is not None:
+            groups = readable_rows(X, groups)[1]
+        X, y = readable_rows(X, y)
+        self._how = {"balanced": self.class_weight is not None, "groups": groups}
         self.on_progress("encoding", 0.0)
         if self.guessed_task and likely_task(pl.Series(y)) != self._task:
             raise ValueError(
@@ -93,7 +114,7 @@ class _Learner(BaseEstimator):
     def _tuned(self, estimator: Any, rows: Rows, y: Any, deadline: Deadline) -> Any:
         """`estimator` with its settings chosen."""
         tuning_deadline = Deadline(_TUNING_SHARE * deadline.remaining)
-        chosen = tune(
+        chosen, self.stages_ = tune(
             estimator,
             rows,
             y,
@@ -101,6 +122,7 @@ class _Learner(BaseEstimator):
             seed=self.seed,
             deadline=tuning_deadline,
             on_progress=lambda share: self.on_progress("tuning", _TUNING_SHARE * share),
+            **self._how,
         )
         if chosen and tuning_deadline.passed:
             self.notes_.append("--max-time cut the tuning short; the certificate still holds.")
@@ -111,7 +133,8 @@ class _Learner(BaseEstimator):
     def _fitted(
         self, estimator: Any, rows: Rows, y: Any, deadline: Deadline, wrap: Any = lambda same: same
     ) -> Any:
-        model, size = fit_in_time(estimator, wrap, rows, y, deadline, self.seed)
+        model, size = fit_in_time(estimator, wrap, rows, y, deadline, self.seed, **self._how)
+        self.n_fitted_ = size
         if size < len(y):
             self.notes_.append(f"--max-time allowed a fit on {size:,} of the {len(y):,} rows.")
         return model
@@ -123,14 +146,16 @@ class ClassLearner(ClassifierMixin, _Learner):
     _task = CLASSIFICATION
 
     def _fit_encoded(self, rows: Rows, y: Any, deadline: Deadline) -> Any:
-        labels = typed_labels(y)
-        estimator = self._tuned(clone(self.estimator), rows, labels, deadline)
+        labels, estimator = typed_labels(y), clone(self.estimator)
+        if self.class_weight is not None:
+            balance(estimator)
+        estimator = self._tuned(estimator, rows, labels, deadline)
         model = self._fitted(estimator, rows, labels, deadline)
         self.classes_ = model.classes_.astype(str)
         return model
 
     def predict(self, X: Any) -> Any:
-        return self.pipeline_.predict(X).astype(str)
+        return wrong_where_unreadable(self.pipeline_.predict(X).astype(str), X)
 
 
 class QuantityLearner(RegressorMixin, _Learner):
@@ -146,10 +171,19 @@ class QuantityLearner(RegressorMixin, _Learner):
         estimator = self._tuned(estimator, rows, (y - center) / scale, deadline)
         if _IN_TARGET_UNITS in self.settings_.keys() - self.fixed:
             self.settings_[_IN_TARGET_UNITS] *= scale
+        self.stages_ = [_in_target_units(stage, scale) for stage in self.stages_]
         return self._fitted(estimator, rows, y, deadline, wrap=ScaledTarget)
 
     def predict(self, X: Any) -> Any:
-        return self.pipeline_.predict(X)
+        return wrong_where_unreadable(self.pipeline_.predict(X), X)
+
+
+def _in_target_units(stage: Stage, scale: float) -> Stage:
+    settings = [
+        {name: value * scale if name == _IN_TARGET_UNITS else value for name, value in each.items()}
+        for each in stage.settings
+    ]
+    return replace(stage, settings=settings, losses=[loss * scale for loss in stage.losses])
 
 
 class PilotLearner(BaseEstimator):

@@ -10,6 +10,7 @@ from softmargin._estimators.linear_svc import LinearSVC
 from softmargin._estimators.linear_svr import LinearSVR
 from softmargin._estimators.lpboost import LPBoostClassifier
 from softmargin._estimators.mlp import MarginMLPClassifier, MarginMLPRegressor
+from softmargin._estimators.nystrom import NystromRidge, NystromSVC
 from softmargin._estimators.svc import SVC, NuSVC
 from softmargin._estimators.svr import SVR, NuSVR
 from softmargin._tables.cells import listed, shown
@@ -22,6 +23,7 @@ ESTIMATORS: dict[str, dict[str, type]] = {
     "nu-svr": {REGRESSION: NuSVR},
     "linear": {CLASSIFICATION: LinearSVC, REGRESSION: LinearSVR},
     "ridge": {REGRESSION: KernelRidge},
+    "nystrom": {CLASSIFICATION: NystromSVC, REGRESSION: NystromRidge},
     "gp": {REGRESSION: GaussianProcessRegressor},
     "lpboost": {CLASSIFICATION: LPBoostClassifier},
     "mlp": {CLASSIFICATION: MarginMLPClassifier, REGRESSION: MarginMLPRegressor},

@@ -1,0 +1,89 @@
+"""The job of `softmargin certify`."""
+
+import dataclasses
+from typing import Any
+
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+
+from softmargin._guarantees.certificate import Certificate
+from softmargin._guarantees.fresh import certify_on, doubts_about_rows
+from softmargin._guarantees.splitting import checked_groups
+from softmargin._tables.marks import unmarked
+from softmargin._workflow.choices import Options, chosen_claim, scored_target
+from softmargin._workflow.dataset import Dataset, about
+from softmargin._workflow.review import odd_cells, without_cell_warnings
+from softmargin._workflow.table_model import TableModel, file_digest
+from softmargin._workflow.target import REGRESSION, labeled_sample, wrong_where_unreadable
+
+
+class _ScoredClassifier(ClassifierMixin, BaseEstimator):
+    """Answers in text: a fresh file may have a label that is no integer, which is an error."""
+
+    def __init__(self, pipeline: Any) -> None:
+        self.pipeline = pipeline
+        self.classes_ = pipeline.classes_.astype(str)
+
+    def predict(self, X: Any) -> Any:
+        return wrong_where_unreadable(self.pipeline.predict(X).astype(str), X)
+
+
+class _ScoredRegressor(RegressorMixin, BaseEstimator):
+    def __init__(self, pipeline: Any) -> None:
+        self.pipeline = pipeline
+
+    def predict(self, X: Any) -> Any:
+        return wrong_where_unreadable(self.pipeline.predict(X), X)
+
+
+def certify_dataset(
+    model: TableModel, data: Dataset, options: Options
+) -> tuple[Certificate, dict[str, Any]]:
+    """A certificate from fresh rows, and an account of them as plain data."""
+    options = _with_own_claims(options, model)
+    with about(data.path), without_cell_warnings():
+        notes = odd_cells(model.fit.model[0], data)
+        if file_digest(data.path) in (model.training_digest or "").split():
+            raise ValueError(
+                "the model was fitted on this very file, so a certificate from it would be false. "
+                "Give rows that played no part in the fit."
+            )
+        sample = labeled_sample(data, model.task, count_unreadable=True)
+        claim = chosen_claim(options, model.task, sample.spellings | model.spellings, 1)
+        groups = checked_groups(sample.groups, len(sample.y))
+        doubts = doubts_about_rows(model.fit, unmarked(sample.X), groups, claim.voice)
+        scored = (_ScoredRegressor if claim.regression else _ScoredClassifier)(model.fit.model)
+        y, claim = scored_target(sample, claim)
+        certificate = certify_on(scored, sample.X, y, claim, groups, options.seed, doubts)
+    certificate = dataclasses.replace(certificate, predictor=model.fit.certificate.predictor)
+    return sample.qualified(certificate), {
+        "task": model.task,
+        "rows": len(sample.y),
+        "unlabeled_rows": sample.n_unlabeled,
+        "target": data.layout.target,
+        "groups": groups and len(groups.names),
+        "notes": [*data.notes, *sample.notes, *notes],
+    }
+
+
+def _with_own_claims(options: Options, model: TableModel) -> Options:
+    """Where no flag gives a claim, the model is tested on those that it was fitted with."""
+    own, gives_tolerance = (
+        model.fit.certificate,
+        (options.tolerance, options.miss_rate) != (None,) * 2,
+    )
+    if model.task == REGRESSION:
+        if options.class_flag:
+            raise ValueError(
+                f"{options.class_flag} is for classes, but this is a regression model."
+            )
+        if gives_tolerance or own.tolerance == float("inf"):
+            return options
+        return dataclasses.replace(options, tolerance=own.tolerance)
+    if gives_tolerance:
+        raise ValueError(
+            "--tolerance and --miss-rate are for regression, but this is a classifier."
+        )
+    if options.per_class is not None or options.positive is not None:
+        return options
+    positive = own.limits.get("positive")
+    return dataclasses.replace(options, per_class="recall" in own.limits, positive=positive)

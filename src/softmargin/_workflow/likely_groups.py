@@ -1,0 +1,54 @@
+"""Noticing a column that names patients, batches or the like when --group was not given."""
+
+import re
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from softmargin._guarantees.wording import WARNING
+from softmargin._tables.cells import shown
+
+_FEWEST_GROUPS, _MOST_ROWS = 8, 200_000
+_SUBJECTS = (
+    "patient|subject|participant|donor|person|individual|animal|mouse|rat|specimen|sample|"
+    "speaker|customer|user|household|batch|plate|group"
+)
+_NAME = re.compile(rf"(?:{_SUBJECTS})(?:id|no|nr|number|code|name)?|id", re.IGNORECASE)
+_PURE = 0.99
+
+
+def likely_group_notes(X: Any, y: Any, is_classification: bool) -> list[str]:
+    """A column counts if its values repeat, and by its name or by deciding the label outright."""
+    if not isinstance(X, pl.DataFrame):
+        return []
+    X, y = X.head(_MOST_ROWS), y[:_MOST_ROWS]
+    for cells in X.iter_columns():
+        is_named = _NAME.fullmatch(re.sub(r"[\W_]", "", cells.name))
+        if not (is_named or _starts_with_words(cells)):
+            continue
+        n_values = cells.n_unique()
+        if not _FEWEST_GROUPS <= n_values <= 0.7 * len(y):
+            continue
+        if is_named or _decides(cells, y, is_classification):
+            return [
+                f"{WARNING}Column {shown(cells.name)} seems to name groups: its {n_values:,} "
+                f"values have about {len(y) / n_values:,.1f} rows each. If rows of one group are "
+                "alike, the certificate is too good for new groups. Then pass "
+                f"--group {shown(cells.name)}."
+            ]
+    return []
+
+
+def _starts_with_words(cells: pl.Series) -> bool:
+    first = cells.head(100).alias("").drop_nulls()
+    return first.dtype == pl.String and first.cast(pl.Float64, strict=False).count() == 0
+
+
+def _decides(cells: pl.Series, y: Any, is_classification: bool) -> bool:
+    """Whether rows with the same value have the same target, which by chance they would not."""
+    pairs = pl.DataFrame({"value": cells.alias("value"), "y": y})
+    n_repeats = len(y) - cells.n_unique()
+    n_alike = len(y) - pairs.n_unique()
+    commonest = np.unique(y, return_counts=True)[1].max() / len(y) if is_classification else 0.5
+    return n_alike >= _PURE * n_repeats and (1 - commonest) * n_repeats >= 10

@@ -1,0 +1,176 @@
+"""Imbalanced classes, replicates and reused rows, as a user of the command meets them."""
+
+import io
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+import softmargin as sm
+from softmargin._guarantees.splitting import checked_groups, group_splits, row_splits
+from softmargin._runtime.deadline import Deadline
+from softmargin._workflow import choices
+from softmargin._workflow.choices import Options
+from softmargin._workflow.dataset import read_training
+from softmargin._workflow.fitting import fit_dataset
+from softmargin._workflow.learner import _Learner
+
+QUICK = "--set=C=1", "--set=gamma=0.1"
+
+
+def clinic(n_rows, seed=0):
+    rng = np.random.default_rng(seed)
+    ill = rng.random(n_rows) < 0.15
+    X = (rng.normal(size=(n_rows, 4)) + 0.7 * ill[:, None]).round(3)
+    return pl.DataFrame(X).with_columns(status=np.where(ill, "+1", "-1"))
+
+
+def spectra(n_patients, seed=0, size=4):
+    rng = np.random.default_rng(seed)
+    y, groups = rng.integers(2, size=n_patients), np.repeat(np.arange(n_patients), size)
+    X = (rng.normal(size=(n_patients, 8)) + 0.3 * y[:, None])[groups]
+    X = (X + 0.05 * rng.normal(size=X.shape)).round(3)
+    names = [f"P{seed}-{group}" for group in groups]
+    return pl.DataFrame(X).with_columns(tube=pl.Series(names), kind=y[groups])
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("claims")
+    clinic(400).write_csv(folder / "clinic.csv")
+    clinic(3000, seed=1).write_csv(folder / "clinic-new.csv")
+    spectra(60).write_csv(folder / "spectra.csv")
+    spectra(500, seed=1).write_csv(folder / "spectra-new.csv")
+    return folder
+
+
+def certificate(result):
+    return json.loads(result.stdout)["certificate"]
+
+
+def test_imbalance_is_noticed_and_can_be_mended(run, folder, tmp_path):
+    plain = run("fit", folder / "clinic.csv", *QUICK, "--json")
+    assert "misses most rows of '+1'" in plain.stderr
+    assert "--balanced" in plain.stderr
+    assert certificate(plain)["limits"]["recall"]["+1"]["estimate"] < 0.3
+
+    model, new = tmp_path / "model", folder / "clinic-new.csv"
+    balanced = run("fit", folder / "clinic.csv", "--balanced", "--positive", "1", "-o", model)
+    assert "its sensitivity for '+1' is at least" in balanced.stdout
+    assert "Warning" not in balanced.output
+    claimed, found = sm.load(model).certificate, certificate(run("certify", model, new, "--json"))
+    for name in "sensitivity", "specificity":
+        assert 0.3 < claimed.limits[name]["lower_bound"] < found["limits"][name]["estimate"] > 0.6
+    rows = pl.read_csv(new)
+    assert sm.certify(sm.load(model), rows, rows["status"].cast(int)).limits["positive"] == 1
+
+    table = pl.read_csv(io.StringIO(run("predict", model, new, "--proba").stdout))
+    assert ((table["probability_+1"] > 0.5) == (table["prediction"].cast(int) == 1)).all()
+
+
+def test_limits_are_only_paid_for_where_they_are_wanted(run, files, folder):
+    for path, flags, n_claims in (
+        (files / "kind-train.csv", [], 1),
+        (files / "kind-train.csv", ["--per-class"], 3),
+        (folder / "clinic.csv", ["--no-per-class"], 1),
+    ):
+        account = json.loads(run("fit", path, *QUICK, *flags, "--json").stdout)
+        assert account["claims"] == n_claims
+        assert bool(account["certificate"]["limits"]) == (n_claims > 1)
+
+
+def test_replicates_are_noticed_and_can_be_grouped(run, folder, tmp_path):
+    by_row = run("fit", folder / "spectra.csv", "--set=C=100", "--set=gamma=0.1", "--json")
+    assert certificate(by_row)["estimate"] < 0.03
+    assert "near twins" in by_row.stderr
+    assert "--group 'tube'" in by_row.stderr
+
+    model = tmp_path / "model"
+    result = run("fit", folder / "spectra.csv", "--group", "Tube", "-o", model, "--json")
+    claimed, account = certificate(result), json.loads(result.stdout)
+    assert (claimed["unit"], claimed["n_units"], account["groups"]) == ("group", 18, 60)
+    assert account["columns"]["categories"] == []
+    found = certificate(run("certify", model, folder / "spectra-new.csv", "--json"))
+    assert (found["unit"], found["n_units"]) == ("group", 500)
+    assert 0.3 < found["estimate"] < claimed["upper_bound"]
+
+
+def test_tuning_by_group_is_not_fooled_and_the_record_is_true(folder):
+    data = read_training(folder / "spectra.csv", None, group="tube")
+    fitted, _, record = fit_dataset(data, Options(group="tube"), Deadline())
+    assert min(record.tuning[0].losses) > 0.2  # by row, it is 0
+    assert not set(record.groups[record.training]) & set(record.groups[record.held_out])
+    predicted = fitted.fit.predict(record.X[record.held_out]).astype(str)
+    np.testing.assert_array_equal(predicted, record.predicted)
+
+
+@pytest.mark.parametrize("group", [None, "tube"])
+def test_weights_and_folds_owe_nothing_to_held_out_rows(monkeypatch, tmp_path, group):
+    original, models = _Learner.fit, []
+
+    def recording(self, X, y, groups=None):
+        sm.save(original(self, X, y, groups).pipeline_, tmp_path / "model")
+        models.append((tmp_path / "model").read_bytes())
+
+    monkeypatch.setattr(_Learner, "fit", recording)
+    rows = spectra(30, size=3)
+    splits = group_splits(checked_groups(rows["tube"], 90), 0)[0] if group else row_splits(90, 0)
+    is_held_out = pl.Series(~np.isin(np.arange(90), splits[1][0]))
+    changed = rows.with_columns(kind=pl.when(is_held_out).then(0).otherwise("kind"))
+    for each in rows, changed:
+        each.write_csv(tmp_path / "data")
+        data = read_training(tmp_path / "data", None, group=group)
+        fit_dataset(data, Options(balanced=True, group=group, settings={"C": 1}), Deadline())
+    assert [a == b for a, b in zip(models[:3], models[3:], strict=True)] == [False, True, False]
+
+
+def test_the_training_rows_are_known_in_another_file(run, files, tmp_path):
+    rows = pl.read_csv(files / "kind-train.csv").sample(fraction=0.8, shuffle=True, seed=0)
+    rows = rows.select("kind", "age", "soil", "sun", RAIN="rain")
+    rows.write_csv(tmp_path / "again.csv", separator=";", decimal_comma=True, float_precision=5)
+    refusal = run("certify", files / "kind.model", tmp_path / "again.csv", status=2)
+    assert "fitted or chosen on" in refusal.stderr
+    with pytest.raises(ValueError, match="fitted or chosen on"):
+        sm.certify(sm.load(files / "kind.model"), rows.to_pandas(), rows["kind"])
+
+
+def test_copies_are_noticed_despite_their_own_identifiers(run, garden, tmp_path):
+    rows = pl.concat([garden(80)] * 2).with_columns(id=np.arange(160)).drop("size")
+    rows.write_csv(tmp_path / "data")
+    assert "50% of the rows have the same" in run("fit", tmp_path / "data", *QUICK).stdout
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--positive sick", "'sick' is not one of the classes: '-1', '+1'"),
+        ("--group column_0 --certificate margin", "takes no --group"),
+        ("--balanced --certificate support", "--set class_weight=balanced"),
+        ("--balanced --set class_weight=None", "leave out --set"),
+        ("--balanced --no-per-class", "leave out --no-per-class"),
+        ("--positive 1 --target column_0", "is for classes"),
+        ("--exact --model nystrom", "declines"),
+    ],
+)
+def test_refusals(run, folder, flags, message):
+    assert message in run("fit", folder / "clinic.csv", *flags.split(), status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("target", "flags", "model", "note"),
+    [
+        ("kind", "", "nystrom", "changed from SVC to NystromSVC"),
+        ("size", "--model ridge", "nystrom", "changed from KernelRidge to NystromRidge"),
+        ("kind", "--exact --set C=1", "svc", ""),
+        ("size", "--set epsilon=9 --set C=1", "svr", "--model nystrom is far faster"),
+    ],
+)
+def test_many_rows_change_the_model(run, files, monkeypatch, target, flags, model, note):
+    monkeypatch.setattr(choices, "MOST_EXACT_ROWS", dict.fromkeys(choices.MOST_EXACT_ROWS, 299))
+    path = files / f"{target}-train.csv"
+    result = run("fit", path, *flags.split(), "--set=gamma=0.05", "--json")
+    assert json.loads(result.stdout)["model"] == model
+    assert note in result.stderr
+    assert ("ystrom" in result.stderr) == bool(note)
+    assert certificate(result)["estimate"] < 0.12

@@ -1,0 +1,215 @@
+"""Groups, copies, and rows that come back to be certified on."""
+
+import warnings
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.model_selection import GridSearchCV, KFold, LeaveOneGroupOut
+from sklearn.pipeline import make_pipeline
+
+import softmargin as sm
+from softmargin._guarantees import fingerprints
+from softmargin._guarantees.row_keys import row_keys
+from softmargin._guarantees.splitting import checked_groups, group_splits
+
+pytestmark = pytest.mark.filterwarnings("ignore:The model:UserWarning")
+
+
+class Constant(ClassifierMixin, BaseEstimator):
+    def fit(self, X, y):
+        self.classes_ = np.unique(y)
+        return self
+
+    def predict(self, X):
+        return np.full(X.shape[0] if hasattr(X, "shape") else len(X), self.classes_[0])
+
+
+def replicates(n_groups, seed=0, size=5, noise=0.05):
+    rng = np.random.default_rng(seed)
+    y, groups = rng.integers(2, size=n_groups), np.repeat(np.arange(n_groups), size)
+    X = (rng.normal(size=(n_groups, 8)) + 0.3 * y[:, None])[groups]
+    return X + noise * rng.normal(size=X.shape), y[groups], groups + 1000 * seed
+
+
+def labels(X):
+    return np.arange(X.shape[0] if hasattr(X, "shape") else len(X)) % 2
+
+
+def fitted(X, **arguments):
+    return sm.fit_certified(Constant(), X, labels(X), **arguments)
+
+
+def test_groups_turn_a_false_99_percent_into_the_truth():
+    X, y, groups = replicates(100)
+    fresh = replicates(4000, seed=1, size=1)[:2]
+    with pytest.warns(UserWarning, match="near twins"):
+        by_row = sm.fit_certified(sm.SVC(C=100), X, y)
+    by_group = sm.fit_certified(sm.SVC(C=100), X, y, groups=groups)
+    assert by_row.certificate.upper_bound < 0.05 < 0.35 < 1 - by_row.model.score(*fresh)
+    assert by_group.certificate.upper_bound > 1 - by_group.model.score(*fresh)
+    assert (by_group.certificate.unit, by_group.certificate.n_units) == ("group", 30)
+    assert "rows from new groups" in str(by_group.certificate)
+
+
+def test_each_held_out_group_gives_one_row_and_any_as_likely():
+    names = np.repeat(np.arange(10), np.arange(1, 11))
+    groups, chosen = checked_groups(names, len(names)), []
+    for seed in range(400):
+        splits, scored = group_splits(groups, np.random.default_rng(seed))
+        for training, held_out in splits:
+            assert len(set(names[held_out])) == len(held_out) == 3
+            assert set(training) == set(np.flatnonzero(~np.isin(names, names[held_out])))
+        assert len(set(np.concatenate([names[rows] for _, rows in splits]))) == 9
+        chosen += list(scored)
+    shares = np.bincount(chosen) / 400
+    np.testing.assert_allclose(shares, 1 / (names + 1), atol=0.08)
+
+
+class Watchful(Constant):
+    """Its first column is the group."""
+
+    overlaps: ClassVar[list[bool]] = []
+
+    def __init__(self, dial=0):
+        self.dial = dial
+
+    def fit(self, X, y):
+        self.seen_ = X[:, 0]
+        return super().fit(X, y)
+
+    def predict(self, X):
+        self.overlaps.append(np.isin(X[:, 0], self.seen_).any())
+        return super().predict(X)
+
+
+@pytest.mark.parametrize("cv", [None, 3, KFold(4), LeaveOneGroupOut()], ids=str)
+def test_a_search_gets_its_folds_by_group(cv):
+    X, y, groups = replicates(10, size=3)
+    Watchful.overlaps.clear()
+    search = make_pipeline(GridSearchCV(Watchful(), {"dial": [0]}, cv=cv))
+    fit = sm.fit_certified(search, np.c_[groups, X], y, groups=groups)
+    assert len(Watchful.overlaps) > 15
+    assert not any(Watchful.overlaps)
+    assert repr(fit.model[-1].cv) == repr(cv)
+
+
+def test_probabilities_are_calibrated_on_other_groups():
+    X, y, groups = replicates(100)
+    model, fresh = sm.SVC(C=100, probability=True, random_state=0), replicates(500, seed=1, size=1)
+    fit = sm.fit_certified(model, X, y, groups=groups)
+    sureness = fit.predict_proba(fresh[0]).max(axis=1).mean()
+    assert sureness == pytest.approx(fit.model.score(*fresh[:2]), abs=0.08)
+    assert "_calibration_groups" not in vars(fit.model)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"method": "margin"}, "takes no groups"),
+        ({"method": "support"}, "takes no groups"),
+        ({"X_unlabeled": np.ones((5, 8))}, "takes no groups"),
+        ({"groups": [1, 2]}, "one entry for each"),
+        ({"groups": ["a"] * 49 + [None]}, "missing at row 49"),
+        ({"groups": np.arange(50) % 3}, "30% of 3 groups"),
+    ],
+    ids=["margin", "support", "unlabeled", "length", "missing", "few"],
+)
+def test_refusals(arguments, message):
+    X, y, groups = replicates(10)
+    with pytest.raises(ValueError, match=message):
+        sm.fit_certified(sm.SVC(), X, y, **{"groups": groups} | arguments)
+
+
+def test_certify_wants_new_groups():
+    X, y, groups = replicates(40)
+    fit, (X, y, new) = sm.fit_certified(sm.SVC(), X, y, groups=groups), replicates(50, seed=1)
+    assert sm.certify(fit, X, y, groups=new).n_units == 50
+    with pytest.raises(ValueError, match=r"here again \(7\.0\)"):
+        sm.certify(fit, X, y, groups=np.where(new == 1003, 7.0, new))
+    with pytest.warns(UserWarning, match="fitted on groups|near twins") as caught:
+        sm.certify(fit, X, y)
+    assert len(caught) == 2
+
+
+def source(kind, n_rows, seed):
+    rng = np.random.default_rng(seed)
+    if kind == "continuous":
+        return rng.normal(size=(n_rows, 6))
+    if kind == "sparse":
+        return sp.csr_array(rng.normal(size=(n_rows, 40)) * (rng.random((n_rows, 40)) < 0.2))
+    if kind == "long tail":
+        return rng.zipf(1.3, (n_rows, 1)).astype(float)
+    return rng.integers(int(kind.split()[0]), size=(n_rows, 2)).astype(float)
+
+
+@pytest.mark.parametrize("kind", ["continuous", "sparse", "long tail", "5 levels", "40 levels"])
+def test_the_fits_own_rows_are_refused_in_any_order(kind, tmp_path):
+    X = source(kind, 400, seed=0)
+    with warnings.catch_warnings(action="ignore"):
+        sm.save(sm.fit_certified(sm.LinearSVC(), X, labels(X)), tmp_path / "model")
+    again = X[np.random.default_rng(1).permutation(400)]
+    with pytest.raises(ValueError, match="fitted or chosen on"):
+        sm.certify(sm.load(tmp_path / "model"), again, labels(again))
+
+
+def test_they_are_known_after_rounding_and_among_fresh_rows():
+    X, fresh = source("continuous", 300, seed=0), source("continuous", 300, seed=1)
+    fit = fitted(X)
+    forms = X.astype(np.float32), X.round(3), X[:20], sp.csr_array(X), np.r_[X[:200], fresh]
+    for again in (*forms, X.tolist(), pd.DataFrame(X), pl.DataFrame(X)):
+        with pytest.raises(ValueError, match="fitted or chosen on"):
+            sm.certify(fit, again, labels(again))
+    with pytest.warns(UserWarning, match="About 14% of these rows seem"):
+        sm.certify(fit, np.r_[X[:50], fresh], np.arange(350) % 2)
+
+
+def test_text_is_known_too():
+    texts = [f"message {number}" for number in range(200)]
+    fit = fitted(texts[:100])
+    assert sm.certify(fit, texts[100:], labels(texts[100:])).n_units == 100
+    with pytest.raises(ValueError, match="fitted or chosen on"):
+        sm.certify(fit, texts[99::-1], labels(texts[:100]))
+
+
+def test_a_sample_of_the_keys_will_do(monkeypatch):
+    monkeypatch.setattr(fingerprints, "_MOST_KEYS", 100)
+    X = source("continuous", 3000, seed=0)
+    fit = fitted(X[:2000])
+    assert len(fit._fingerprints["keys"]) == 100
+    assert sm.certify(fit, X[2000:], labels(X[2000:])).n_units == 1000
+    with pytest.raises(ValueError, match="fitted or chosen on"):
+        sm.certify(fit, X[1500:2000], labels(X[:500]))
+
+
+@pytest.mark.parametrize("kind", ["2 levels", "5 levels", "15 levels", "40 levels", "long tail"])
+def test_fresh_rows_that_repeat_by_chance_pass_without_a_word(kind):
+    for n_rows in 40, 400:
+        fit = fitted(source(kind, n_rows, seed=0))
+        for seed in range(1, 16):
+            fresh = source(kind, (n_rows // 8, n_rows, 3 * n_rows)[seed % 3], seed)
+            assert "fitted or chosen" not in str(sm.certify(fit, fresh, labels(fresh)))
+
+
+def test_copies_are_noticed_and_chance_is_not_blamed():
+    X = source("continuous", 200, seed=0)
+    with pytest.warns(UserWarning, match="33% of the rows have the same features"):
+        fitted(np.r_[X, X[:100]])
+    with pytest.warns(UserWarning, match="as a row of another group"):
+        fitted(np.r_[X, X[:100]], groups=np.arange(300))
+    quiet = [fitted(source(kind, 400, seed=0)) for kind in ("continuous", "5 levels", "sparse")]
+    quiet += [fitted(np.r_[X, X[:100]], groups=np.arange(300) % 200), fitted(X[:, :1])]
+    assert not any("too good" in str(fit.certificate) for fit in quiet)
+
+
+def test_keys_never_change_since_model_files_hold_them():
+    rows = np.array([[1.0, 0.0, -2.5], [0.0, 1.0, -2.5], [-0.0, 0.0, 0.0]])
+    assert (
+        row_keys(rows).tolist()
+        == row_keys(sp.csr_array(rows)).tolist()
+        == [9741223232076495544, 5382686612268355967, 0]
+    )
