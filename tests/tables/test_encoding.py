@@ -8,8 +8,8 @@ import scipy.sparse as sp
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import StandardScaler, normalize
 
-from softmargin._tables.delimited import parse_delimited
-from softmargin._tables.encoder import MAX_CATEGORIES, TableEncoder, UnreadCellWarning
+from softmargin._tables.column_types import MAX_CATEGORIES, MOST_ENCODED
+from softmargin._tables.encoder import TableEncoder, UnreadCellWarning
 from softmargin._tables.scaling import ScaledTarget, SparseScaler
 
 
@@ -22,9 +22,9 @@ def test_numbers_are_standardized_and_categories_one_hot():
     assert rows[:, 1:].tolist() == [[0, 1, 0, 0], [0, 0, 1, 0], [1, 1, 0, 0], [0, 0, 0, 1]]
 
 
-def test_text_pandas_and_polars_encode_alike():
+def test_text_pandas_and_polars_encode_alike(read):
     text = "x,flag,code,^odd.*$\n1.5,True,1,u\n,False,2,None\n0.1,TRUE,x,v\n7,False,,u\n"
-    cells = parse_delimited(text).cells
+    cells = read(text).cells
     encoder = TableEncoder().fit(cells)
     expected = encoder.transform(cells)
     for frame in pd.read_csv(io.StringIO(text)), pl.read_csv(io.StringIO(text)):
@@ -47,12 +47,12 @@ def test_useless_columns_are_left_out_and_categories_are_capped():
     encoder = TableEncoder().fit(pl.DataFrame(cells))
     used = [column["name"] for column in encoder.columns_ if column["kind"] != "unused"]
     assert used == ["acid", "town"]
-    assert encoder.transform(pl.DataFrame(cells)[used]).shape == (n, 1 + MAX_CATEGORIES)
+    assert encoder.transform(pl.DataFrame(cells)[used]).shape == (n, 1 + 100)
 
 
 def test_odd_cells_are_encoded_with_a_warning():
     encoder = TableEncoder().fit(pl.DataFrame({"x": [0, 1, 2], "c": ["a", "b", "a"]}))
-    odd = pl.DataFrame({"X ": ["n.d.", "inf", "1e308"], "c": ["a", "new", "b"]})
+    odd = pl.DataFrame({"X ": ["lost", "inf", "1e308"], "c": ["a", "new", "b"]})
     with pytest.warns(UnreadCellWarning) as caught:
         rows = encoder.transform(odd)
     assert rows.tolist() == [[0, 1, 0], [0, 0, 0], [1e12, 0, 1]]
@@ -60,9 +60,60 @@ def test_odd_cells_are_encoded_with_a_warning():
     assert "'new', at row 1" in str(caught[1].message)
 
 
-def test_one_word_does_not_turn_numbers_into_categories():
-    cells = pl.DataFrame({"x": [*map(str, range(30)), "n.d."]})
-    assert TableEncoder().fit(cells).columns_[0]["kind"] == "number"
+def learned(cells, name="x"):
+    frame = pl.DataFrame({name: list(map(str, cells)), "other": range(len(cells))})
+    return TableEncoder().fit(frame).columns_[0]
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        ([1, 2, 3, "n.d."], "number"),
+        ([1, 2, 3, "lost"], "number"),
+        ([*range(30), *["<0.5"] * 20], "number"),
+        (["$1,200.50", "$3", "$40"], "number"),
+        ([1, 2, "3+"] * 9, "category"),
+        (["2024-01-31", "1 Feb 2024", "3.2.2024", "2024/02/04", "soon"], "date"),
+    ],
+)
+def test_a_few_words_do_not_decide_a_columns_type(cells, kind):
+    assert learned(cells)["kind"] == kind
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("patient_id", [*range(20)] * 3),
+        ("ID", [f"p{n % 20}" for n in range(60)]),
+        ("No.", range(20)),
+    ],
+)
+def test_identifiers_are_left_out_even_if_they_repeat(name, cells):
+    assert learned(cells, name)["reason"] == "an identifier"
+
+
+def test_case_and_spaces_do_not_split_a_category_unless_it_is_a_code():
+    cells = ["Male", "Male", "male", "Not said", "AA", "Aa", "aa"]
+    encoder = TableEncoder().fit(pl.DataFrame({"x": cells}))
+    assert encoder.columns_[0]["categories"] == ["Male", "AA", "Aa", "Not said", "aa"]
+    rows = encoder.transform(pl.DataFrame({"x": ["MALE", "not  said", "aa", "Aa"]}))
+    assert rows.argmax(axis=1).tolist() == [0, 3, 4, 2]
+
+
+def test_the_limits_on_categories():
+    def towns(n_towns):
+        return [*range(MOST_ENCODED)] * 110 + [*range(n_towns)]
+
+    column = learned([f"t{town}" for town in towns(MAX_CATEGORIES)])
+    assert (len(column["categories"]), column["n_rare"]) == (1000, 9000)
+    with pytest.raises(ValueError, match="10,001 categories, and the limit is 10,000"):
+        learned([f"t{town}" for town in towns(MAX_CATEGORIES + 1)])
+
+
+def test_a_date_is_a_number_of_days_within_the_training_range():
+    encoder = TableEncoder().fit(pl.DataFrame({"x": ["2024-01-01", "2024-01-05"]}))
+    later = pl.DataFrame({"x": ["2 Jan 2024", "2024-01-04 12:00", "2030-01-01"]})
+    assert encoder.transform(later)[:, 0] == pytest.approx([-0.5, 0.75, 1])
 
 
 def test_absent_columns_and_arrays_are_refused():

@@ -1,10 +1,17 @@
 """Arguments that several commands take."""
 
+import functools
+import inspect
 import math
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
+
+from softmargin._cli.running import plain_endings
+from softmargin._tables.reading import SEPARATOR_NAMES
+from softmargin._tables.reading import Reading as Reading
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `softmargin fit`.")]
 Confidence = Annotated[
@@ -30,3 +37,42 @@ def check_claim(confidence: float, tolerance: float | None, miss_rate: float | N
         raise ValueError(f"--tolerance must be a finite number of at least 0, not {tolerance:g}.")
     if tolerance is not None and miss_rate is not None:
         raise ValueError("Give --tolerance or --miss-rate, not both: each certifies the other.")
+
+
+def _reading_flag(kind: Any, metavar: str, text: str, **limits: Any) -> Any:
+    panel = "Where the data file is ambiguous"
+    return Annotated[
+        kind | None, typer.Option(metavar=metavar, help=text, rich_help_panel=panel, **limits)
+    ]
+
+
+_READING_FLAGS = {
+    "separator": _reading_flag(str, "CHAR", "What separates the cells: a character, tab or space."),
+    "decimal": _reading_flag(Literal[".", ","], ".|,", "The decimal mark."),
+    "dates": _reading_flag(Literal["dmy", "mdy"], "dmy|mdy", "How to read 01/02/2024."),
+    "header": _reading_flag(int, "LINE", "The line with the column names; 0 for none.", min=0),
+    "encoding": _reading_flag(str, "NAME", "The text's encoding, such as cp1250."),
+    "sheet": _reading_flag(str, "NAME", "The workbook's sheet, by name or number."),
+    "first_index": _reading_flag(int, "0|1", "LIBSVM text's first index.", min=0, max=1),
+}
+
+
+def reads_data(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the flags of `Reading` in place of its parameter `reading`."""
+
+    @functools.wraps(command)
+    def with_flags(*arguments: Any, **options: Any) -> None:
+        flags = {name: options.pop(name, None) for name in _READING_FLAGS}
+        flags["separator"] = SEPARATOR_NAMES.get(flags["separator"], flags["separator"])
+        with plain_endings():
+            reading = Reading(**flags)
+        command(*arguments, **options, reading=reading)
+
+    own = inspect.signature(command).parameters
+    parameters = [parameter for name, parameter in own.items() if name != "reading"] + [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=flag)
+        for name, flag in _READING_FLAGS.items()
+    ]
+    with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {each.name: each.annotation for each in parameters}
+    return with_flags

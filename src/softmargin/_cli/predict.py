@@ -1,17 +1,20 @@
 """`softmargin predict`."""
 
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from softmargin._cli.files import check_output, load_model
-from softmargin._cli.options import ModelFile
+from softmargin._cli.options import ModelFile, Reading, reads_data
 from softmargin._cli.printing import say, tell, tell_notes
 from softmargin._cli.running import OnProgress, plain_endings, with_progress
 
 
+@reads_data
 def predict(
     model: ModelFile,
     data: Annotated[Path, typer.Argument(metavar="DATA", help="Rows like the training file's.")],
@@ -24,35 +27,53 @@ def predict(
         list[str] | None,
         typer.Option(metavar="COLUMN", help="Copy this column to the output. Repeatable."),
     ] = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Predict each row, with the certified interval in regression."""
 
-    def work(on_progress: OnProgress) -> Any:
-        from softmargin._tables.writing import csv_text
-        from softmargin._workflow.applying import predict_dataset
-        from softmargin._workflow.dataset import read_for_model
+    def work(write: Callable[[str], object], on_progress: OnProgress) -> Any:
+        from softmargin._workflow.predicting import predict_file
 
         fitted = load_model(model)
-        rows = read_for_model(data, fitted.layout)
-        answers, notes = predict_dataset(
-            fitted, rows, proba=proba, keep=keep or [], on_progress=on_progress
+        notes = predict_file(
+            fitted,
+            data,
+            reading,
+            write,
+            proba=proba,
+            keep=keep or [],
+            # The number of rows is not known before the last one.
+            on_rows=lambda n_rows: on_progress(f"Predicted {n_rows:,} rows", 0.5),
         )
-        text, writing_notes = csv_text(answers)
-        return text, notes + writing_notes, fitted.fit.certificate
+        return notes, fitted.fit.certificate
 
     with plain_endings():
         if output is not None:
             check_output(output, model, data)
-        text, notes, certificate = with_progress(work)
+        with _writer(output) as write:
+            notes, certificate = with_progress(lambda on_progress: work(write, on_progress))
         tell_notes(notes)
-        if output is not None:
-            from softmargin._formats.atomic import write_atomically
-
-            write_atomically(output, text.encode())
-        elif sys.stdout.isatty():
-            for line in text.removesuffix("\n").split("\n"):
-                say(line)
-        else:
-            sys.stdout.buffer.write(text.encode())
-        sys.stdout.flush()
         tell(str(certificate))
+
+
+@contextmanager
+def _writer(output: Path | None) -> Iterator[Callable[[str], object]]:
+    """A file is replaced only at the end. This thread owns the draft, so Ctrl-C removes it."""
+    if output is not None:
+        from softmargin._formats.atomic import replacing
+
+        with replacing(output) as file:
+            yield lambda text: file.write(text.encode())
+    else:
+        yield _show if sys.stdout.isatty() else _send
+
+
+def _show(text: str) -> None:
+    for line in text.removesuffix("\n").split("\n"):
+        say(line)
+
+
+def _send(text: str) -> None:
+    sys.stdout.buffer.write(text.encode())
+    sys.stdout.buffer.flush()

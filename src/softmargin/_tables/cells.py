@@ -1,15 +1,20 @@
 """What one cell means. Each rule here looks at that cell alone, so none learns from other rows."""
 
 import unicodedata
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-_NO_VALUE = ["", "?", "na", "n/a", "n.a.", "nan", "-nan", "null", "#n/a", "<na>", "\\n"]
+_NO_VALUE = [
+    *("", "?", "na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "<na>", "\\n", "n.d.", "n/d"),
+    *("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
+]
 # The further spellings are likely names for a class, so they do not make a label missing.
-NO_FEATURE = [*_NO_VALUE, "none", "-", "--", "–", "—", "."]
+NO_FEATURE = [*_NO_VALUE, "none", "missing", "-", "--", "---", "–", "—", ".", ".."]
 _EXACT_WHOLE = 2.0**53
+_CELLS_AT_ONCE = 1_000_000
 
 
 def shown(value: object) -> str:
@@ -59,9 +64,13 @@ def _without(cells: pl.Series, spellings: list[str]) -> pl.Series:
     text = cells.alias("").cast(pl.String)  # Polars would take a name like ^...$ for a pattern
     if all_numbers(text):
         return text
-    text = text.str.strip_chars().str.normalize("NFC")
-    text = text.str.replace_all("\u00a0", " ", literal=True)
-    return text.set(text.str.to_lowercase().is_in(spellings).fill_null(False), None)
+
+    def cleaned(text: pl.Series) -> pl.Series:
+        text = text.str.strip_chars().str.normalize("NFC")
+        text = text.str.replace_all("\u00a0", " ", literal=True)
+        return text.set(text.str.to_lowercase().is_in(spellings).fill_null(False), None)
+
+    return by_distinct(cleaned, text)
 
 
 def feature_text(cells: pl.Series) -> pl.Series:
@@ -74,10 +83,10 @@ def label_text(cells: pl.Series) -> pl.Series:
     return _without(cells, _NO_VALUE)
 
 
-def spelled_alike(values: pl.Series) -> list[str]:
-    """Those of the distinct values that differ from another only in case, spaces or a full stop."""
-    folded = values.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s|\.$", "")
-    return values.filter(folded.is_duplicated()).to_list()
+def folded(text: pl.Series) -> pl.Series:
+    """The text without regard to case, spaces and a closing full stop."""
+    text = text.str.to_lowercase().str.replace_all(r"\s", "")
+    return text.str.replace(r"([^.])\.$", "$1")
 
 
 def numbers(text: pl.Series) -> pl.Series:
@@ -103,3 +112,31 @@ def category_keys(text: pl.Series) -> pl.Series:
     """Spellings that stay the same when pandas or Polars has read the file with its own types."""
     lower = text.str.to_lowercase()
     return lower.zip_with(lower.is_in(["true", "false"]).fill_null(False), class_keys(text))
+
+
+def by_distinct(rule: Callable[[pl.Series], pl.Series], cells: pl.Series) -> pl.Series:
+    """`rule(cells)`, worked out once for each value if values repeat."""
+    sample = cells.head(2000)
+    if len(cells) == len(sample) or 2 * sample.n_unique() > len(sample):
+        return rule(cells)
+    distinct = cells.unique()
+    results = rule(distinct)
+    return cells.replace_strict(distinct, results, return_dtype=results.dtype)
+
+
+def rewritten(
+    cells: pl.Series, chosen: pl.Series, rule: Callable[[pl.Series], pl.Series]
+) -> pl.Series:
+    """The cells, with `rule` applied to the chosen ones."""
+    rows = chosen.arg_true()
+    if rows.is_empty():
+        return cells
+    return cells.clone().scatter(rows, by_distinct(rule, cells.gather(rows).alias("")))
+
+
+def blocks(columns: list[pl.Series]) -> Iterator[tuple[slice, pl.Series]]:
+    """Some columns at a time, end to end, so that a rule costs a wide table one call."""
+    step = max(1, _CELLS_AT_ONCE // max(1, len(columns[0]))) if columns else 1
+    for start in range(0, len(columns), step):
+        part = slice(start, start + step)
+        yield part, pl.concat([cells.alias("") for cells in columns[part]], rechunk=True)

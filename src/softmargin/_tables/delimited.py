@@ -1,159 +1,128 @@
-"""CSV and its relatives, read as text cells. Only the file's syntax is decided here."""
+"""CSV and its relatives, split into rows and cells. Only the file's syntax is decided here."""
 
 import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from itertools import chain, islice
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, islice, pairwise
 
 import numpy as np
 import polars as pl
 
-from softmargin._runtime.arrays import Indices
-from softmargin._tables.cells import counted, shown
-from softmargin._tables.header import column_names, is_header, position_names
-from softmargin._tables.text import WHAT_IS_READ
+from softmargin._tables.cells import counted, name_key
+from softmargin._tables.notes import Notes
+from softmargin._tables.records import Records
 
 # Commas come last, since they also occur as decimal marks in files that use one of the others.
 _SEPARATORS = "\t;|,"
 _SAMPLE_ROWS = 200
-_CELLS_AT_ONCE = 500_000
 _LONGEST_CELL = 2**31 - 1
-
-Record = tuple[int, list[str]]  # the line on which a row begins, and its cells
-
-
-@dataclass(frozen=True)
-class Table:
-    """Trimmed text cells, and the line of the file on which each row begins."""
-
-    cells: pl.DataFrame
-    lines: Indices
-    has_header: bool
-    notes: list[str]
+_MOST_LINES_IN_A_ROW = 1000
+_DECLARATION = re.compile(r'"?sep=(.)"?[,;\t]*(?=\n)')  # Excel's convention
 
 
-def parse_delimited(
-    text: str, known_names: Collection[str] = (), expect_header: bool | None = None
-) -> Table:
-    """Read a table.
-
-    A first row with one of `known_names` is the header. If neither that nor the cells below it
-    settle the matter, `expect_header` does.
-    """
-    if re.match(r"(\s*%.*\n)*\s*@relation\b", text[:100_000], re.IGNORECASE):
-        raise ValueError(f"the file is ARFF. {WHAT_IS_READ}")
+def find_separator(head: str, known_names: Collection[str] = ()) -> str:
+    """The separator that splits the first lines most regularly. A space stands for any run."""
     csv.field_size_limit(_LONGEST_CELL)
-    if declared := re.match(r'"?sep=(.)"?\n', text):  # Excel's convention
-        separator, text = declared[1], text[declared.end() - 1 :]
-    else:
-        separator = max(_SEPARATORS, key=lambda candidate: _regularity(text, candidate))
-        separator = separator if _regularity(text, separator) else ","
-    records = _records(text, separator)
-    sample = list(islice(records, _SAMPLE_ROWS))
-    if not any(any(cells) for _, cells in sample):
-        raise ValueError("the file has separators but no values.")
-    notes = _skip_preamble(sample)
-    first_line, first = sample[0]
-    below = [cells for _, cells in sample[1:] if len(cells) == len(first)]
-    has_header = is_header(first, below, known_names, expect_header)
-    names = column_names(first, first_line) if has_header else position_names(len(first))
-    if not has_header:
-        notes.append(f"Line {first_line} holds data and no names, so the columns go by position.")
-    body = _rows(chain(sample[has_header:], records), sample[0], has_header, notes)
-    cells, lines = _gather(body, names)
-    while has_header and not first[cells.width - 1].strip() and not any(cells.to_series(-1)):
-        cells.drop_in_place(cells.columns[-1])  # left by a separator at the end of each line
-    if cells.width == 1 and lines[-1] - lines[0] >= len(lines):
-        notes.append("Blank lines were skipped. With one column, write NA for a missing value.")
-    return Table(cells, lines, has_header, notes)
+    if declared := _DECLARATION.match(head):
+        return declared[1]
+    lines = [line for line in islice(io.StringIO(head), 5 * _SAMPLE_ROWS) if line.strip()]
+    lines = ([line for line in lines if not line.startswith("# ")] or lines)[:_SAMPLE_ROWS]
+    if name_key(lines[0].strip().strip('"')) in set(map(name_key, known_names)):
+        return "\t"  # a single column, whose commas and spaces are part of its cells
+    scores = {separator: _regularity(lines, separator) for separator in _SEPARATORS}
+    # Spaces are common within cells, so they count only where nothing else could separate.
+    if 2 * sum(bool(re.search(r"[;|]|(?<!\d),|,(?!\d)", line)) for line in lines) < len(lines):
+        spaced = _regularity([" ".join(line.split()) for line in lines], " ")
+        scores[" "] = spaced * (spaced >= 0.9 * len(lines) - 0.5 and 2 * scores["\t"] < len(lines))
+    best = max(scores, key=lambda separator: scores[separator])
+    return best if scores[best] else ","
 
 
-def _records(text: str, separator: str) -> Iterator[Record]:
-    """Every row but blank lines."""
-    # The csv module, unlike Polars, tells a short row from one that ends in empty cells.
-    # Spaces after a closing quote would be an error to it.
-    text = re.sub(rf'(?<=[^"]") +(?={re.escape(separator)}|\n|\Z)', "", text)
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
-    line = 1
-    try:
-        for cells in reader:
-            if len(cells) > 1 or (cells and not cells[0].isspace()):
-                yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise ValueError(
-            f"line {line} has a quotation mark that is not closed at the end of its cell. "
-            'Inside a quoted cell, write a quotation mark twice ("").'
-        ) from error
-
-
-def _regularity(text: str, separator: str) -> float:
-    """How many of the first rows split into the same number of cells, two or more."""
-    reader = csv.reader(io.StringIO(text[:2_000_000]), delimiter=separator, skipinitialspace=True)
-    widths = Counter(len(cells) for cells in islice(reader, _SAMPLE_ROWS) if len(cells) > 1)
+def _regularity(lines: list[str], separator: str) -> float:
+    """How many of the lines split into the same number of cells, two or more."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    widths = Counter(len(cells) for cells in reader if len(cells) > 1)
     return (widths.total() + max(widths.values())) / 2 if widths else 0
 
 
-def _skip_preamble(sample: list[Record]) -> list[str]:
-    """Remove the comments, titles and empty rows above the table, and say which."""
-    width = Counter(len(cells) for _, cells in sample[::-1]).most_common(1)[0][0]
-    skipped = []
-    while len(sample) > 1:
-        line, cells = sample[0]
-        n_filled = sum(bool(cell.strip()) for cell in cells)
-        comment = cells[0].startswith("#") and len(cells) != width
-        title = n_filled == 1 and (
-            len(cells) == 1 < width or (width > 2 and cells[0][:1].isalpha())
-        )
-        if n_filled and not comment and not title:
-            break
-        skipped += [line] * bool(n_filled)
-        del sample[0]
-    if not skipped:
-        return []
-    return [f"Skipped {counted(len(skipped), 'line')} above the table, up to line {skipped[-1]}."]
-
-
-def _rows(
-    records: Iterator[Record], top: Record, has_header: bool, notes: list[str]
-) -> Iterator[Record]:
-    """The rows of data, each as wide as the top one. Empty rows at the end are not data."""
-    top_line, top_cells = top
-    comments, empty = [], []
-    for line, cells in records:
-        if len(cells) != len(top_cells):
-            if cells[0].startswith("#") and len(cells) == 1:
-                comments.append(line)
-            elif any(cell.strip() for cell in cells):
-                raise ValueError(
-                    f"line {line} has {counted(len(cells), 'cell')}, but line {top_line} has "
-                    f"{len(top_cells)}. It begins {shown(cells[0])}. Every row needs the same "
-                    "number, and a cell that holds the separator needs quotation marks."
-                )
-        elif has_header and cells == top_cells:
-            notes.append(f"Skipped line {line}, which repeats the column names.")
-        elif not any(cells):
-            empty.append((line, cells))
+def delimited_records(runs: Iterable[str], separator: str, notes: Notes) -> Iterator[Records]:
+    """Every row but blank lines, from runs of whole lines."""
+    csv.field_size_limit(_LONGEST_CELL)
+    line, unfinished = 1, ""
+    for run, following in pairwise(chain(runs, [""])):
+        text = unfinished + run
+        if line == 1 and (declared := _DECLARATION.match(text)):
+            text = text[declared.end() :]
+        if separator == " ":
+            text = re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", text))
+        if '"' in text:
+            records, unfinished = _quoted(text, separator, line, not following, notes)
         else:
-            yield from empty
-            empty.clear()
-            yield line, cells
-    if comments:
-        notes.append(f"Skipped {counted(len(comments), 'comment')} (first on line {comments[0]}).")
+            texts = pl.Series([text]).str.split("\n").explode()
+            records = Records.split(texts, line + np.arange(len(texts)), separator)
+        line += text.count("\n") - unfinished.count("\n")
+        yield records
 
 
-def _gather(rows: Iterator[Record], names: list[str]) -> tuple[pl.DataFrame, Indices]:
-    """Rows as columns, a part at a time, since Python's strings take several times the memory."""
-    parts, lines = [], []
-    while part := list(islice(rows, 1 + _CELLS_AT_ONCE // len(names))):
-        lines.append(np.array([line for line, _ in part]))
-        cells = pl.Series([cell for _, row in part for cell in row], dtype=pl.String)
-        parts.append(cells.str.strip_chars())
-    if not parts:
-        raise ValueError("the file has column names but no rows.")
-    cells = pl.concat(parts, rechunk=True)
-    columns = {name: cells.gather_every(len(names), at) for at, name in enumerate(names)}
-    return pl.DataFrame(columns), np.concatenate(lines)
+def _quoted(
+    text: str, separator: str, first_line: int, is_last: bool, notes: Notes
+) -> tuple[Records, str]:
+    """The rows, and the lines of a last one that may go on in the next run."""
+    # The csv module, unlike Polars, tells a short row from one that ends in empty cells.
+    # Spaces after a closing quote would be an error to it.
+    if separator != " " and '" ' in text:
+        text = re.sub(rf'(?<=[^"]") +(?={re.escape(separator)}|\n)', "", text)
+    lines = io.StringIO(text).readlines()
+    rows, starts, start = [], [], 0
+    while start < len(lines):
+        offset, rest = start, map(lines.__getitem__, range(start, len(lines)))
+        reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
+        try:
+            for cells in reader:
+                if len(cells) > 1 or lines[start].strip():
+                    rows.append(cells)
+                    starts.append(first_line + start)
+                if (end := offset + reader.line_num) > start + 1:
+                    _note_line_breaks(notes, first_line + start, end - start)
+                start = end
+        except csv.Error:
+            ran_out = offset + reader.line_num == len(lines)
+            if ran_out and not is_last and len(lines) - start < _MOST_LINES_IN_A_ROW:
+                break
+            # A stray quotation mark must not swallow the rows below it.
+            rows.append(_leniently(lines[start], separator))
+            starts.append(first_line + start)
+            _note_stray_quote(notes, first_line + start)
+            start += 1
+    return Records.of(rows, starts), "".join(lines[start:])
+
+
+def _leniently(line: str, separator: str) -> list[str]:
+    if line.count('"') % 2 == 0:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    mark = re.escape(separator)
+    cells = re.findall(rf'( *"(?:[^"]|"")*" *|[^{mark}]*){mark}', line[:-1] + separator)
+    return [cell.strip().strip('"') for cell in cells]
+
+
+def _note_line_breaks(notes: Notes, line: int, n_lines: int) -> None:
+    notes.count(
+        "line breaks",
+        1,
+        lambda total: (
+            f"Quoted cells hold line breaks in {counted(total, 'row')} (the first takes lines "
+            f"{line} to {line + n_lines - 1})."
+        ),
+    )
+
+
+def _note_stray_quote(notes: Notes, line: int) -> None:
+    notes.count(
+        "stray quote",
+        1,
+        lambda total: (
+            f"Ignored a stray quotation mark in {counted(total, 'row')} (first on line {line})."
+        ),
+    )

@@ -1,8 +1,7 @@
 """From a table's cells to scaled numbers."""
 
-import re
 import warnings
-from dataclasses import dataclass
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -12,60 +11,35 @@ from sklearn.utils.validation import check_is_fitted
 
 from softmargin._runtime.arrays import Floats
 from softmargin._runtime.memory import require_memory
-from softmargin._tables.cells import (
-    category_keys,
-    counted,
-    feature_text,
-    find_columns,
-    listed,
-    numbers,
-    shown,
-)
-from softmargin._tables.scaling import FARTHEST, center_and_scale
+from softmargin._tables.cells import counted, find_columns, listed, shown
+from softmargin._tables.column_types import Cells, Column, learn_column, read_cells, width
+from softmargin._tables.marks import check_marks, is_mark
+from softmargin._tables.parquet import typed_text
+from softmargin._tables.scaling import FARTHEST
 
-MAX_CATEGORIES = 100
-_FEW_VALUES = 10
-_IDENTIFIER = re.compile(
-    r"(?i:(.*[\W_])?id|id[\W_].*|index|row([\W_]?(number|no|names?))?|unnamed: \d+|#)|.*[a-z]I[Dd]"
-)
-
-# What was learnt about one column, as plain data because a model file holds it. Besides "name":
-#   {"kind": "number", "fill", "center", "scale", "flag_missing"}
-#   {"kind": "category", "categories", "n_rare", "flag_missing"}
-#   {"kind": "unused", "reason"}
-Column = dict[str, Any]
+_UNREAD = {
+    "number": "with no readable number, taken as missing",
+    "date": "with no readable date, taken as missing",
+    "category": "with a category that the model does not know, taken as none of its own",
+}
 
 
 class UnreadCellWarning(UserWarning):
     """A cell meant nothing to the model, which predicted its row from the other cells."""
 
 
-@dataclass(frozen=True)
-class Unread:
-    """The cells of one column that mean nothing to the model."""
-
-    column: str
-    kind: str
-    count: int
-    first_row: int
-    first_cell: str
-
-    def describe(self, place: str) -> str:
-        what = {
-            "number": "with no readable number, taken as missing",
-            "category": "with a category that the model does not know, taken as none of its own",
-        }[self.kind]
-        return (
-            f"Column {shown(self.column)} has {counted(self.count, 'cell')} {what} "
-            f"(first {shown(self.first_cell)}, {place})."
-        )
+def describe_unread(column: Column, count: int, first: str) -> str:
+    return (
+        f"Column {shown(column['name'])} has {counted(count, 'cell')} {_UNREAD[column['kind']]} "
+        f"(first {first})."
+    )
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
-    """Learn each column's type, then standardize numbers and one-hot encode categories.
+    """Learn each column's type, then standardize numbers and dates and one-hot encode categories.
 
     Takes a Polars or pandas data frame of text or of typed values. `transform` finds columns by
-    name, ignores others, and gives every row a result, however odd its cells.
+    name, ignores others, and gives every row a result from its own cells, however odd they are.
 
     Attributes
     ----------
@@ -74,45 +48,39 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     """
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        names = _names(X)
+        check_marks(X)
         columns = [
-            {"name": name} | _learn(name, feature_text(_cells(X, position)))
-            for position, name in enumerate(_names(X))
+            {"name": name} | learn_column(name, _cells(X, position))
+            for position, name in enumerate(names)
+            if not is_mark(name)
         ]
-        if not any(map(_width, columns)):
+        if not any(map(width, columns)):
             reasons = ", ".join(f"{shown(c['name'])} ({c['reason']})" for c in columns[:5])
             raise ValueError(f"No column is of use for prediction: {reasons}.")
         self.columns_ = columns
         return self
 
     def transform(self, X: Any) -> Floats:
-        used = self._used(X)
-        width = sum(_width(column) for column, _ in used)
-        what = f"Encoding {len(X):,} rows as {width:,} numbers each"
-        require_memory(8 * len(X) * width, what, "Use fewer rows or columns.")
-        rows, center, scale = np.zeros((len(X), width)), np.zeros(width), np.ones(width)
-        start = 0
-        for column, cells in used:
-            if unread := _encode(column, cells, rows[:, start : start + _width(column)]):
-                place = f"at row {unread.first_row}, counting from 0"
-                warnings.warn(unread.describe(place), UnreadCellWarning, stacklevel=2)
-            center[start], scale[start] = column.get("center", 0), column.get("scale", 1)
-            start += _width(column)
-        with np.errstate(over="ignore"):
-            rows -= center
-            rows /= scale
-        return np.clip(rows, -FARTHEST, FARTHEST, out=rows)
-
-    def unread(self, X: Any) -> list[Unread]:
-        """What `transform` would warn of."""
-        found = (
-            _encode(column, cells, np.zeros((len(X), _width(column))))
-            for column, cells in self._used(X)
-        )
-        return [unread for unread in found if unread]
-
-    def _used(self, X: Any) -> list[tuple[Column, pl.Series]]:
         check_is_fitted(self)
-        columns, names = [column for column in self.columns_ if _width(column)], _names(X)
+        n_features = sum(map(width, self.columns_))
+        what = f"Encoding {len(X):,} rows as {n_features:,} numbers each"
+        require_memory(8 * len(X) * n_features, what, "Use fewer rows or columns.")
+        rows, start = np.zeros((len(X), n_features)), 0
+        for column, cells, read in self.read(X):
+            _encode(column, read, rows[:, start : start + width(column)])
+            start += width(column)
+            # A column with rare categories is known to have more than the model encodes.
+            if (unread := read.unread).any() and not column.get("n_rare"):
+                row = int(unread.argmax())
+                first = f"{shown(cells[row])}, at row {row}, counting from 0"
+                message = describe_unread(column, int(unread.sum()), first)
+                warnings.warn(message, UnreadCellWarning, stacklevel=2)
+        return rows
+
+    def read(self, X: Any) -> Iterator[tuple[Column, pl.Series, Cells]]:
+        """Each column that the model uses, with its cells and what they mean."""
+        columns, names = [column for column in self.columns_ if width(column)], _names(X)
         positions = find_columns([column["name"] for column in columns], names)
         found = list(zip(columns, positions, strict=True))
         if absent := [column["name"] for column, position in found if position is None]:
@@ -120,7 +88,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 f"The data lacks {counted(len(absent), 'column')} that the model needs: "
                 f"{listed(absent)}. Its columns are {listed(names)}."
             )
-        return [(column, _cells(X, at)) for column, at in found if at is not None]
+        for column, position in found:
+            cells = _cells(X, position or 0)
+            yield column, cells, read_cells(column, cells)
 
 
 def _names(X: Any) -> list[str]:
@@ -133,77 +103,32 @@ def _names(X: Any) -> list[str]:
 
 
 def _cells(X: Any, position: int) -> pl.Series:
-    """One column as text."""
+    """One column, as whole numbers, float64 or text."""
     if isinstance(X, pl.DataFrame):
         cells = X.to_series(position)
-        return cells if cells.dtype == pl.String else cells.cast(pl.String)
-    # Polars' own conversion from pandas needs PyArrow.
-    column = X.iloc[:, position]
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub":
-        return pl.Series(column.to_numpy()).cast(pl.String)
-    text = [None if gap else str(cell) for cell, gap in zip(column, column.isna(), strict=True)]
-    return pl.Series(text, dtype=pl.String)
+    else:  # Polars' own conversion from pandas needs PyArrow
+        column = X.iloc[:, position]
+        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub":
+            cells = pl.Series(column.to_numpy())
+        else:
+            pairs = zip(column.tolist(), column.isna().tolist(), strict=True)
+            cells = pl.Series([None if gap else str(cell) for cell, gap in pairs], dtype=pl.String)
+    cells = cells.alias("")  # Polars would take a name like ^...$ for a pattern
+    if cells.dtype in (pl.String, pl.Float64) or cells.dtype.is_integer():
+        return cells
+    return typed_text(cells)
 
 
-def _learn(name: str, text: pl.Series) -> Column:
-    filled = len(text) - text.null_count()
-    if not filled:
-        return {"kind": "unused", "reason": "empty"}
-    values = numbers(text).to_numpy()
-    known = values[~np.isnan(values)]
-    n_distinct = len(np.unique(known))
-    if len(known) < (0.8 if n_distinct > _FEW_VALUES else 0.95) * filled:
-        return _learn_categories(category_keys(text))
-    if n_distinct == 1 and len(known) == len(values):
-        return {"kind": "unused", "reason": "one value only"}
-    if n_distinct == filled > _FEW_VALUES and _IDENTIFIER.fullmatch(name) and not any(known % 1):
-        return {"kind": "unused", "reason": "an identifier"}
-    fill = float(np.sort(known)[(len(known) - 1) // 2])
-    center, scale = center_and_scale(np.where(np.isnan(values), fill, values))
-    scaling = {"fill": fill, "center": center, "scale": scale}
-    return {"kind": "number", **scaling, "flag_missing": len(known) < len(values)}
-
-
-def _learn_categories(keys: pl.Series) -> Column:
-    if keys.n_unique() == 1:
-        return {"kind": "unused", "reason": "one value only"}
-    counts = keys.drop_nulls().alias("key").value_counts(name="n")
-    if len(counts) > max(_FEW_VALUES, keys.count() / 2):
-        reason = "mostly distinct text, like identifiers, dates or free text"
-        return {"kind": "unused", "reason": reason}
-    common = counts.sort(["n", "key"], descending=[True, False])["key"][:MAX_CATEGORIES]
-    return {
-        "kind": "category",
-        "categories": common.to_list(),
-        "n_rare": len(counts) - len(common),
-        "flag_missing": keys.has_nulls(),
-    }
-
-
-def _width(column: Column) -> int:
-    if column["kind"] == "unused":
-        return 0
-    n_values = 1 if column["kind"] == "number" else len(column["categories"])
-    return n_values + int(column["flag_missing"])
-
-
-def _encode(column: Column, cells: pl.Series, out: Floats) -> Unread | None:
-    """Fill `out`, which holds zeros, with the column's unscaled numbers."""
-    if column["kind"] == "number":
-        out[:, 0] = cells.cast(pl.Float64, strict=False).to_numpy()
-        if np.isfinite(out[:, 0]).all():
-            return None
-        text = feature_text(cells)
-        values = numbers(text)
-        out[:, 0], missing = values.fill_null(column["fill"]).to_numpy(), values.is_null()
+def _encode(column: Column, read: Cells, out: Floats) -> None:
+    """Fill `out`, which holds zeros."""
+    unknown = np.isnan(read.values)
+    if column["kind"] == "category":
+        out[~unknown, read.values[~unknown].astype(np.int64)] = 1.0
     else:
-        text = feature_text(cells)
-        values = category_keys(text).cast(pl.Enum(column["categories"]), strict=False).to_physical()
-        out[values.is_not_null().to_numpy(), values.drop_nulls().to_numpy()] = 1.0
-        missing = text.is_null()
+        values = np.where(unknown, column["fill"], read.values)
+        if column["kind"] == "date":  # a kernel has nothing to say about times that it never saw
+            values = values.clip(column["earliest"], column["latest"])
+        with np.errstate(over="ignore"):
+            out[:, 0] = ((values - column["center"]) / column["scale"]).clip(-FARTHEST, FARTHEST)
     if column["flag_missing"]:
-        out[:, -1] = missing.to_numpy()
-    rows = (text.is_not_null() & values.is_null()).arg_true()
-    if rows.is_empty() or column.get("n_rare"):  # such a column is known to have more categories
-        return None
-    return Unread(column["name"], column["kind"], len(rows), rows[0], text[rows[0]])
+        out[:, -1] = read.missing if column["kind"] == "category" else unknown

@@ -1,6 +1,7 @@
 """LIBSVM text: a row a line, as `label index:value index:value ...`."""
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,7 @@ from softmargin._runtime.arrays import Indices, Rows
 from softmargin._tables.cells import numbers, shown
 
 MAX_INDEX = 2**31 - 2
-_LINES_AT_ONCE = 5_000
+_LINES_AT_ONCE = 20_000
 _ROW = re.compile(r"([^\s,;]+\s+|[\d,]+\s+)?(\d+|qid):[^\s,;:]+(\s.*)?")
 
 
@@ -23,7 +24,6 @@ class SparseTable:
     labels: pl.Series
     lines: Indices
     first_index: int
-    notes: list[str]
 
 
 def looks_like_libsvm(text: str) -> bool:
@@ -37,34 +37,57 @@ def looks_like_libsvm(text: str) -> bool:
 
 def parse_libsvm(text: str, first_index: int | None = None) -> SparseTable:
     """Indices count from `first_index`: by default from 0 if the file has a 0, or else from 1."""
-    lines = pl.DataFrame({"text": text.split("\n")}).with_row_index("line", offset=1)
-    lines = lines.with_columns(pl.col("text").str.replace("#.*", "").str.strip_chars())
-    lines = lines.filter(pl.col("text") != "").with_row_index("row")
-    if lines.is_empty():
+    return joined(libsvm_tables([text]), first_index)
+
+
+def libsvm_tables(runs: Iterable[str]) -> Iterator[SparseTable]:
+    """Batches of rows from runs of whole lines, with the file's own indices as columns."""
+    first_line, n_rows = 1, 0
+    for run in runs:
+        texts = pl.Series([run]).str.split("\n").explode()
+        lines = texts.to_frame("text").with_row_index("line", offset=first_line)
+        lines = lines.with_columns(pl.col("text").str.replace("#.*", "").str.strip_chars())
+        for part in lines.filter(pl.col("text") != "").iter_slices(_LINES_AT_ONCE):
+            n_rows += len(part)
+            yield _table(part.with_row_index("row"))
+        first_line += run.count("\n")
+    if not n_rows:
         raise ValueError("the file has comments but no rows.")
+
+
+def joined(batches: Iterable[SparseTable], first_index: int | None) -> SparseTable:
+    """The batches of `libsvm_tables` as one, whose column 0 is `first_index`."""
+    parts = list(batches)
+    for part in parts:
+        part.rows.resize(part.rows.shape[0], MAX_INDEX + 1)
+    rows = sp.vstack([part.rows for part in parts], format="csr")
+    lines = np.concatenate([part.lines for part in parts])
+    zeros = np.flatnonzero(rows.indices == 0)
+    if first_index is None:
+        first_index = 0 if len(zeros) else 1
+    if first_index == 1 and len(zeros):
+        line = lines[np.searchsorted(rows.indptr, zeros[0], side="right") - 1]
+        raise ValueError(
+            f"line {line} has index 0, where indices count from 1. If this file counts from 0, "
+            "give --first-index 0."
+        )
+    columns = rows.indices - first_index
+    shape = len(lines), int(columns.max(initial=0)) + 1
+    rows = sp.csr_matrix((rows.data, columns, rows.indptr), shape=shape)
+    return SparseTable(rows, pl.concat([part.labels for part in parts]), lines, first_index)
+
+
+def _table(lines: pl.DataFrame) -> SparseTable:
     labels = lines["text"].str.extract(r"^([^\s:]+)(?:\s|$)")
     wrong = (labels != "?") & numbers(labels).is_null()
     _refuse(lines.with_columns(word=labels), wrong, "is not a label: that is one finite number")
-    entries = pl.concat(_entries(part) for part in lines.iter_slices(_LINES_AT_ONCE))
-
-    notes = []
-    zeros = entries.filter(pl.col("index") == 0)
-    if first_index is None:
-        first_index = 1 if zeros.is_empty() else 0
-    if first_index == 1 and not zeros.is_empty():
-        raise ValueError(
-            f"line {zeros['line'][0]} has index 0, but the model's training file counted from 1. "
-            "Number the features in the same way in both."
-        )
-    if first_index == 0 and zeros.is_empty():
-        notes.append("No row has index 0; indices still count from 0, as in the training file.")
-    columns = entries["index"].to_numpy() - first_index
+    entries = _entries(lines)
+    columns = entries["index"].to_numpy()
     rows = sp.csr_matrix(
         (entries["value"].to_numpy(), (entries["row"].to_numpy(), columns)),
         shape=(len(lines), columns.max(initial=0) + 1),
     )
-    labels = labels.replace("?", None)
-    return SparseTable(rows, labels, lines["line"].to_numpy().astype(np.int64), first_index, notes)
+    return SparseTable(rows, labels.replace("?", None), lines["line"].cast(int).to_numpy(), 0)
 
 
 def _entries(lines: pl.DataFrame) -> pl.DataFrame:

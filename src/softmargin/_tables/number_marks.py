@@ -1,58 +1,65 @@
-"""Decimal commas and thousands separators: rewritten when their meaning is certain."""
+"""Numbers as spreadsheets show them: decimal commas, thousands, currency and percent signs."""
 
+import numpy as np
 import polars as pl
 
-from softmargin._runtime.arrays import Indices
-from softmargin._tables.cells import all_numbers, shown
+from softmargin._runtime.arrays import Mask
+from softmargin._tables.cells import rewritten
 
 _SIGN, _LEAD, _POWER = "^[-+]?", "[1-9][0-9]{0,2}", "([eE][-+]?[0-9]+)?$"
-_POINT = rf"{_SIGN}({_LEAD}(,[0-9]{{3}})+(\.[0-9]*)?|[0-9]*\.[0-9]+){_POWER}"
-_COMMA = rf"{_SIGN}({_LEAD}(\.[0-9]{{3}})+(,[0-9]*)?|[0-9]*,[0-9]+){_POWER}"
-_SPACES = "[ '’\u00a0\u202f]"
+_GROUPED = rf"({_LEAD}(,[0-9]{{3}})+|[1-9][0-9]?(,[0-9]{{2}})+,[0-9]{{3}})"  # Western or Indian
+_POINT = rf"{_SIGN}({_GROUPED}(\.[0-9]*)?$|[0-9]*\.[0-9]+{_POWER})"
+_COMMA = rf"{_SIGN}({_LEAD}(\.[0-9]{{3}})+(,[0-9]*)?$|[0-9]*,[0-9]+{_POWER})"
+_SPACES = "[ '’\u00a0\u2009\u202f]"
 _SPACED = rf"{_SIGN}{_LEAD}({_SPACES}[0-9]{{3}})+([.,][0-9]+)?$"
+_CURRENCY = "[$€£¥₹]"
+_DECORATION = rf"[-+−(.,0-9０-９－．\s'’%)eE]|{_CURRENCY}"
+_WIDE = dict(zip("０１２３４５６７８９－．−", "0123456789-.-", strict=True))
 
 
-def plain_numbers(columns: dict[str, pl.Series], lines: Indices) -> dict[str, pl.Series]:
-    """The columns with each number written as 1234.5.
+def decimal_readings(cells: pl.Series) -> tuple[Mask, Mask]:
+    """Which cells have a mark and are numbers with a decimal point, and which with a comma."""
+    cells = _bare(cells)
+    return _matches(cells, _POINT), _matches(cells, _COMMA)
 
-    A cell such as 7,4 or 1,234.5 has one reading. 1,234 has two, and takes the one that the cells
-    with one reading all show, in its column or else in the file; failing that it is refused.
-    1.234 is read likewise, but needs no evidence in a file without a decimal comma.
+
+def plain_numbers(cells: pl.Series, decimal: str | None = None) -> pl.Series:
+    """The cells with each number written as 1234.5, and any other text as it was.
+
+    7,4 and 1,234.5 have one reading. 1,234 and 1.234 have two: they take that of the `decimal`
+    mark, and stay as they are without one.
     """
-    odd = {name: _unspaced(cells) for name, cells in columns.items() if not all_numbers(cells)}
-    columns = columns | odd
-    if not any(cells.str.contains(r"^[-+0-9.]*,[0-9]").any() for cells in odd.values()):
-        return columns
-    marks = {name: _marks_shown(cells) for name, cells in columns.items()}
-    in_file = set().union(*marks.values())
-    return {
-        name: _rewritten(name, cells, marks[name] or in_file, lines)
-        for name, cells in columns.items()
-    }
+    odd = cells.cast(pl.Float64, strict=False).is_null()
+    if decimal == ",":
+        odd |= cells.str.contains(_COMMA)
+    odd &= cells.str.contains(rf"^(?:{_DECORATION})+$")
+    return rewritten(cells, odd, lambda some: _plain(some, decimal))
 
 
-def _unspaced(cells: pl.Series) -> pl.Series:
-    cells = cells.str.replace("^\u2212([0-9])", "-$1")
-    return cells.str.replace_all(_SPACES, "").zip_with(cells.str.contains(_SPACED), cells)
+def _plain(cells: pl.Series, decimal: str | None) -> pl.Series:
+    text = _bare(cells)
+    point, comma = text.str.contains(_POINT), text.str.contains(_COMMA)
+    point, comma = point & (~comma | (decimal == ".")), comma & (~point | (decimal == ","))
+    without_commas = text.str.replace_all(",", "", literal=True)
+    with_point = text.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)
+    text = with_point.zip_with(comma, without_commas.zip_with(point, text))
+    text = (text + "e-2").zip_with(cells.str.contains("%", literal=True), text)
+    return text.zip_with(text.cast(pl.Float64, strict=False).is_not_null(), cells)
 
 
-def _marks_shown(cells: pl.Series) -> set[str]:
-    point, comma = cells.str.contains(_POINT), cells.str.contains(_COMMA)
-    return {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
+def _bare(cells: pl.Series) -> pl.Series:
+    """Numbers with nothing but a sign, digits, points and commas."""
+    decorated = cells.str.contains(rf"^(?:{_DECORATION})+$") & cells.str.contains("[^-+.,0-9eE]|-$")
+    return rewritten(cells, decorated, _undecorated)
 
 
-def _rewritten(name: str, cells: pl.Series, marks: set[str], lines: Indices) -> pl.Series:
-    point, comma = cells.str.contains(_POINT), cells.str.contains(_COMMA)
-    if len(marks) != 1:
-        unclear = point & comma
-        if unclear.any():
-            row = unclear.arg_true()[0]
-            raise ValueError(
-                f"line {lines[row]}, column {shown(name)}: the mark in {shown(cells[row])} "
-                "could be a decimal mark or a thousands separator. Save the file with decimal "
-                "points and without thousands separators."
-            )
-    comma = comma if marks == {","} else comma & ~point
-    without_commas = cells.str.replace_all(",", "", literal=True)
-    with_point = cells.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)
-    return with_point.zip_with(comma, without_commas.zip_with(point, cells))
+def _undecorated(cells: pl.Series) -> pl.Series:
+    text = cells.str.replace_many(_WIDE).str.replace(r"^\((.*[0-9].*)\)$", "-$1")
+    text = text.str.replace(rf"^([-+]?)\s*{_CURRENCY}\s*", "$1")
+    text = text.str.replace(rf"\s*(%|{_CURRENCY})$", "")
+    text = text.str.replace(r"^([0-9][0-9.,]*[.,][0-9]+)-$", "-$1")  # as accounting programs do
+    return text.str.replace_all(_SPACES, "").zip_with(text.str.contains(_SPACED), text)
+
+
+def _matches(cells: pl.Series, pattern: str) -> Mask:
+    return np.asarray(cells.str.contains(pattern).fill_null(False).to_numpy())

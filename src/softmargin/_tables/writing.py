@@ -3,29 +3,40 @@
 import polars as pl
 
 from softmargin._tables.cells import counted
+from softmargin._tables.notes import Notes
 
 # A sign alone, or a signed number however it is punctuated, is no formula.
 _FORMULA = r"^\s*[-+=@]"
 _HARMLESS = r"^[-+]([0-9][0-9.,]*|[.,][0-9]+)?([eE][-+]?[0-9]+)?$"
 
 
-def csv_text(table: pl.DataFrame) -> tuple[str, list[str]]:
-    """The table as CSV, and a note if an apostrophe had to go before any text."""
-    n_formulas = 0
+def csv_text(table: pl.DataFrame, notes: Notes, *, with_header: bool = True) -> str:
+    """The table as CSV, a line a row, with a note if any text had to be changed for that."""
 
     def inert(cells: pl.Series) -> pl.Series:
-        nonlocal n_formulas
         if cells.dtype != pl.String:
             return cells
+        if n_broken := cells.str.contains("[\r\n]").sum():
+            cells = cells.str.replace_all("[\r\n]+", " ")
+            notes.count("line breaks out", int(n_broken), _joined)
         formula = (cells.str.contains(_FORMULA) & ~cells.str.contains(_HARMLESS)).fill_null(False)
-        n_formulas += int(formula.sum())
+        if n_formulas := formula.sum():
+            notes.count("formulas", int(n_formulas), _disarmed)
         return cells.str.replace("^", "'").zip_with(formula, cells)
 
-    header = inert(pl.Series(table.columns, dtype=pl.String)).to_frame().transpose()
     body = pl.DataFrame(
         {str(position): inert(cells.alias("")) for position, cells in enumerate(table)}
     )
-    text = header.write_csv(include_header=False) + body.write_csv(include_header=False)
-    if not n_formulas:
-        return text, []
-    return text, [f"Put ' before {counted(n_formulas, 'cell')} that a spreadsheet would run."]
+    text = body.write_csv(include_header=False)
+    if not with_header:
+        return text
+    header = inert(pl.Series(table.columns, dtype=pl.String)).to_frame().transpose()
+    return header.write_csv(include_header=False) + text
+
+
+def _joined(total: int) -> str:
+    return f"Wrote the line breaks in {counted(total, 'cell')} as spaces."
+
+
+def _disarmed(total: int) -> str:
+    return f"Put ' before {counted(total, 'cell')} that a spreadsheet would run."

@@ -1,49 +1,60 @@
-"""A data file of either format, split into features and labels."""
+"""A data file of any format, split into features and labels."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from softmargin._runtime.arrays import Indices
-from softmargin._tables.cells import (
-    counted,
-    feature_text,
-    find_columns,
-    label_text,
-    listed,
-    mostly_words,
-    shown,
-)
-from softmargin._tables.delimited import Table, parse_delimited
-from softmargin._tables.libsvm import looks_like_libsvm, parse_libsvm
-from softmargin._tables.number_marks import plain_numbers
-from softmargin._tables.text import read_text
+from softmargin._runtime.arrays import Indices, Mask
+from softmargin._tables.cells import counted, find_columns, label_text, listed, shown
+from softmargin._tables.conventions import Conventions
+from softmargin._tables.data_file import CSV as CSV
+from softmargin._tables.data_file import LIBSVM as LIBSVM
+from softmargin._tables.data_file import DataFile, opened
+from softmargin._tables.header import Expected, is_unnamed
+from softmargin._tables.labels import respelled, usual_spellings
+from softmargin._tables.libsvm import SparseTable, joined, libsvm_tables
+from softmargin._tables.notes import Notes
+from softmargin._tables.parquet import typed_table
+from softmargin._tables.reading import DETECT, Reading
+from softmargin._tables.records import Table
 
-CSV, LIBSVM = "CSV", "LIBSVM text"
+MAX_CLASSES = 1000
+_MOST_LONG_ROWS = 0.1
 
 
 @dataclass(frozen=True)
 class Layout:
-    """How the training file was laid out, so that later files are read in the same way."""
+    """How the training file was laid out, so that later files are read in the same way.
+
+    Model files hold these fields, so a new one needs a default.
+    """
 
     format: str
     target: str = "label"
     columns: list[str] | None = None
     has_header: bool = False
     first_index: int = 1
+    last_index: int | None = None
+    group: str | None = None
+    labels: list[str] | None = None  # the usual spelling of each class that is no number
+    separator: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    dates: str | None = None
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Nothing here is learnt from the rows: `X` is text cells, or LIBSVM's values as they stand.
+    """`X` is text cells with plain numbers and ISO dates, or LIBSVM's values as they stand.
 
     `labels` is null where a row has none, and None where the file has no target column.
     `written` has the file's columns (for LIBSVM text, the label) as the user wrote them.
+    `broken` marks the rows in which the label's cell cannot be told.
     """
 
     path: Path
@@ -53,6 +64,8 @@ class Dataset:
     lines: Indices
     layout: Layout
     notes: list[str]
+    groups: pl.Series | None = None
+    broken: Mask | None = None
 
 
 @contextmanager
@@ -64,44 +77,6 @@ def about(path: Path) -> Iterator[None]:
         raise ValueError(f"{path}: {error}") from error
 
 
-def read_training(path: Path, target: str | None) -> Dataset:
-    """The target of a table is its last column unless one is named."""
-    with about(path):
-        text, notes = read_text(path)
-        if _format(path, text) == LIBSVM:
-            if target is not None:
-                raise ValueError("LIBSVM text has its label first on each line; omit --target.")
-            return _from_libsvm(path, text, None, notes)
-        table = parse_delimited(text, [target] if target else [])
-        names = table.cells.columns
-        if len(names) < 2:
-            raise ValueError(
-                f"there is only one column, {shown(names[0])}. Separate the target and the "
-                "features with commas, semicolons, tabs or |."
-            )
-        if target is None:
-            target = names[-1]
-            notes.append(f"The target is the last column, {shown(target)}; --target picks another.")
-        layout = Layout(CSV, names[column_position(target, names)], names, table.has_header)
-        return _from_table(path, table, layout, notes)
-
-
-def read_for_model(path: Path, layout: Layout) -> Dataset:
-    """Read new rows for a model whose training file had `layout`."""
-    with about(path):
-        text, notes = read_text(path)
-        if layout.format == LIBSVM:
-            if "," in text.partition("\n")[0].partition("#")[0] and _format(path, text) == CSV:
-                raise ValueError(f"this is {CSV}, but the model was fitted on {LIBSVM}.")
-            return _from_libsvm(path, text, layout.first_index, notes)
-        if _format(path, text) == LIBSVM:
-            raise ValueError(f"this is {LIBSVM}, but the model was fitted on {CSV}.")
-        table = parse_delimited(text, layout.columns or [], layout.has_header)
-        if not table.has_header:
-            table.cells.columns = _names_by_position(table.cells.width, layout)
-        return _from_table(path, table, layout, notes)
-
-
 def column_position(name: str, names: list[str]) -> int:
     (position,) = find_columns([name], names)
     if position is None:
@@ -109,51 +84,244 @@ def column_position(name: str, names: list[str]) -> int:
     return position
 
 
-def _format(path: Path, text: str) -> str:
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    return LIBSVM if suffix in (".svm", ".libsvm") or looks_like_libsvm(text) else CSV
+def read_training(
+    path: Path, target: str | None, reading: Reading = DETECT, *, group: str | None = None
+) -> Dataset:
+    """The target of a table is its last column unless one is named. `group` is no feature."""
+    with about(path), opened(path, reading) as file:
+        if file.format == LIBSVM:
+            if target is not None:
+                raise ValueError("LIBSVM text has its label first on each line; omit --target.")
+            _refuse_sparse_groups(group)
+            rows = joined(libsvm_tables(file.text), reading.first_index)
+            last_index = rows.first_index + rows.rows.shape[1] - 1
+            layout = Layout(LIBSVM, first_index=rows.first_index, last_index=last_index)
+            return _from_libsvm(path, rows, layout, file.notes)
+        table = _whole(file, Expected([name for name in (target, group) if name]))
+        layout = _training_layout(file, table, target, group)
+        conventions = Conventions((reading.decimal, reading.dates))
+        data = _from_table(path, table, layout, conventions, file.notes)
+    assert data.labels is not None
+    spellings = usual_spellings(data.labels)
+    layout = replace(
+        layout,
+        labels=spellings if len(spellings) <= MAX_CLASSES else None,
+        decimal=conventions.decimal.learned,
+        dates=conventions.dates.learned,
+    )
+    votes = conventions.decimal.votes | conventions.dates.votes
+    X = data.X.hstack([pl.Series(name, values) for name, values in votes.items()])
+    return replace(data, X=X, labels=respelled(data.labels, spellings), layout=layout)
 
 
-def _from_libsvm(path: Path, text: str, first_index: int | None, notes: list[str]) -> Dataset:
-    table = parse_libsvm(text, first_index)
-    layout = Layout(LIBSVM, first_index=table.first_index)
-    written = table.labels.to_frame(layout.target)
-    return Dataset(
-        path, table.rows, table.labels, written, table.lines, layout, notes + table.notes
+def read_for_model(
+    path: Path, layout: Layout, reading: Reading = DETECT, *, group: str | None = None
+) -> Dataset:
+    """Read new rows for a model whose training file had `layout`."""
+    with about(path), opened(path, reading, layout.encoding) as file:
+        if _is_sparse(file, layout):
+            _refuse_sparse_groups(group)
+            return next(_sparse_for_model(path, file, layout, reading, whole=True))
+        table = _named_for(_whole(file, _expected(layout)), layout, file.notes)
+        if group is not None:
+            layout = replace(layout, group=_group_name(group, table, layout.target))
+        return _from_table(path, table, layout, _conventions(file, layout, reading), file.notes)
+
+
+def stream_for_model(
+    path: Path, layout: Layout, reading: Reading, needed: Collection[str], notes: list[str]
+) -> Iterator[Dataset]:
+    """Every row in batches, with the `needed` features only. Notes join `notes` at the end."""
+    with opened(path, reading, layout.encoding) as file:
+        if _is_sparse(file, layout):
+            yield from _sparse_for_model(path, file, layout, reading, whole=False)
+        else:
+            conventions, wanted = None, replace(layout, columns=list(needed), group=None)
+            for table in file.tables(_expected(layout)):
+                conventions = conventions or _conventions(file, layout, reading)
+                _note_empty_rows(table, "Predicted {}, all of whose values are missing", file.notes)
+                table = _named_for(table, layout, file.notes)
+                yield _from_table(path, table, wanted, conventions, file.notes)
+        notes += file.notes.lines()
+
+
+def from_frame(path: Path, frame: pl.DataFrame, layout: Layout, first_row: int = 1) -> Dataset:
+    """Some rows of the Parquet file `path`, for a model whose training file had `layout`."""
+    notes = Notes()
+    with about(path):
+        table = _named_for(typed_table(frame, notes, first_row), layout, notes)
+        conventions = Conventions((None, None), (layout.decimal, layout.dates))
+        return _from_table(path, table, layout, conventions, notes)
+
+
+def _expected(layout: Layout) -> Expected:
+    return Expected(layout.columns or [], layout.has_header)
+
+
+def _conventions(file: DataFile, layout: Layout, reading: Reading) -> Conventions:
+    # A file with another separator comes from another program or country.
+    decimal = layout.decimal if file.separator == layout.separator else None
+    return Conventions((reading.decimal, reading.dates), (decimal, layout.dates))
+
+
+def _whole(file: DataFile, expected: Expected) -> Table:
+    table = Table.joined(file.tables(expected))
+    empty = _note_empty_rows(table, "Skipped {}", file.notes)
+    if empty.all():
+        raise ValueError("the file has column names but no values.")
+    return table.where(~empty) if empty.any() else table
+
+
+def _note_empty_rows(table: Table, what: str, notes: Notes) -> Mask:
+    if (empty := table.empty_rows()).any():
+        first = f"(first on line {table.lines[empty.argmax()]})"
+        notes.count(
+            "empty rows", empty.sum(), lambda n: f"{what.format(counted(n, 'empty row'))} {first}."
+        )
+    return empty
+
+
+def _training_layout(file: DataFile, table: Table, target: str | None, group: str | None) -> Layout:
+    names = table.cells.columns
+    # A separator at the end of each line leaves an empty column.
+    while len(names) > 1 and (is_unnamed(names[-1]) or not table.has_header):
+        if (table.cells.to_series(len(names) - 1).alias("") != "").any():
+            break
+        names.pop()
+    if len(names) < 2:
+        cure = " If the file has more, give their separator with --separator."
+        raise ValueError(
+            f"there is only one column, {shown(names[0])}, and a model needs a target and "
+            f"features.{cure if file.format == CSV else ''}"
+        )
+    if target is None:
+        aside = group and names[column_position(group, names)]
+        target = next(name for name in reversed(names) if name != aside)
+        file.notes.add(f"The target is the last column, {shown(target)}; --target picks another.")
+    target = names[column_position(target, names)]
+    return Layout(
+        file.format,
+        target,
+        names,
+        table.has_header,
+        group=None if group is None else _group_name(group, table, target),
+        separator=file.separator,
+        encoding=file.guessed_encoding,
     )
 
 
-def _names_by_position(width: int, layout: Layout) -> list[str]:
-    names = layout.columns or []
-    if width == len(names) - 1:
-        return [name for name in names if name != layout.target]
-    if width != len(names):
+def _group_name(group: str, table: Table, target: str) -> str:
+    names = table.cells.columns
+    position = column_position(group, names)
+    if [position] == find_columns([target], names):
+        raise ValueError(f"--group {shown(group)} is the target. Name the column with the groups.")
+    return names[position]
+
+
+def _named_for(table: Table, layout: Layout, notes: Notes) -> Table:
+    """The table under the training file's names, if one of the two has none of its own."""
+    names, own = layout.columns or [], table.cells.columns
+    has_a_name = any(position is not None for position in find_columns(names, own))
+    if table.has_header and (layout.has_header or has_a_name):
+        return table
+    cells = table.cells.get_columns()
+    while len(cells) > len(names) and not (cells[-1].alias("") != "").any():
+        cells.pop()
+    if len(cells) == len(names) - 1:
+        names = [name for name in names if name != layout.target]
+    if len(cells) != len(names):
         raise ValueError(
-            f"the rows have {counted(width, 'cell')}, but the training file's had {len(names)}, "
-            "the target included."
+            f"the columns go by position, and the rows have {counted(len(cells), 'cell')}, but "
+            f"the training file's had {len(names)}, the target included."
         )
-    return names
+    if table.has_header:
+        notes.add("The training file had no names, so the columns go by position.")
+    return replace(
+        table,
+        cells=pl.DataFrame(dict(zip(names, cells, strict=True))),
+        typed=frozenset(name for name, old in zip(names, own, strict=False) if old in table.typed),
+    )
 
 
-def _from_table(path: Path, table: Table, layout: Layout, notes: list[str]) -> Dataset:
-    names = layout.columns or []
-    found = zip(names, find_columns(names, table.cells.columns), strict=True)
-    known = {name: table.cells.to_series(at).alias("") for name, at in found if at is not None}
-    columns = plain_numbers(known, table.lines)
-    for name, cells in columns.items():
-        _refuse_infinity(name, cells, table.lines)
-    target = columns.pop(layout.target, None)
-    labels = None if target is None else label_text(target)
+def _from_table(
+    path: Path, table: Table, layout: Layout, conventions: Conventions, notes: Notes
+) -> Dataset:
+    _review_lengths(table, notes)
+    own = table.cells.columns
+    names = list(dict.fromkeys([*(layout.columns or []), *filter(None, [layout.group])]))
+    places = dict(zip(names, find_columns(names, own), strict=True))
+    columns = {name: table.cells.to_series(at) for name, at in places.items() if at is not None}
+    groups = columns.pop(layout.group, None) if layout.group else None
+    typed = {name for name, cells in columns.items() if cells.name in table.typed}
+    columns = conventions.plain(columns, typed, table.lines, notes)
+    labels = broken = None
+    if (at := places.get(layout.target)) is not None:
+        broken = (table.surplus > 0) | (len(own) + table.surplus <= at)
+        labels = respelled(label_text(columns.pop(layout.target)), layout.labels or [])
+        labels = labels.set(pl.Series(broken), None)
     X = pl.DataFrame(columns)
-    return Dataset(path, X, labels, table.cells, table.lines, layout, notes + table.notes)
+    return Dataset(path, X, labels, table.cells, table.lines, layout, notes.lines(), groups, broken)
 
 
-def _refuse_infinity(name: str, cells: pl.Series, lines: Indices) -> None:
-    infinite = np.isinf(cells.cast(pl.Float64, strict=False).to_numpy())
-    # Among words, INF is a category.
-    if infinite.any() and not mostly_words(feature_text(cells.filter(~infinite))):
-        row = int(infinite.argmax())
+def _review_lengths(table: Table, notes: Notes) -> None:
+    width = table.cells.width
+
+    def first(rows: Mask) -> str:
+        n_cells = counted(width + table.surplus[rows.argmax()], "cell")
+        return f"line {table.lines[rows.argmax()]} has {n_cells}, not {width}"
+
+    long, short = table.surplus > 0, table.surplus < 0
+    if long.sum() > max(2, _MOST_LONG_ROWS * len(long)):
         raise ValueError(
-            f"line {lines[row]}, column {shown(name)}: {shown(cells[row])} is infinite. "
-            "Put a number there, or empty the cell to mark it as missing."
+            f"many rows are too long: {first(long)}. A cell that holds the separator needs "
+            "quotation marks. If the file was misread, give --separator or --header."
         )
+    for rows, what in (
+        (long, "Ignored the extra cells of"),
+        (short, "Took the last cells as missing in"),
+    ):
+        if rows.any():
+            _note_length(notes, what, int(rows.sum()), first(rows))
+
+
+def _note_length(notes: Notes, what: str, n_rows: int, example: str) -> None:
+    notes.count(what, n_rows, lambda total: f"{what} {counted(total, 'row')} ({example}).")
+
+
+def _is_sparse(file: DataFile, layout: Layout) -> bool:
+    """Whether the model is for LIBSVM text; an error if the file is of the other kind."""
+    if layout.format == LIBSVM and file.format == CSV:  # perhaps labels alone, or faulty
+        line = file.text.head.partition("\n")[0].partition("#")[0]
+        if not set(line) & set(",;|"):
+            return True
+    if (file.format == LIBSVM) != (layout.format == LIBSVM):
+        raise ValueError(f"this is {file.format}, but the model was fitted on {layout.format}.")
+    return file.format == LIBSVM
+
+
+def _refuse_sparse_groups(group: str | None) -> None:
+    if group is not None:
+        raise ValueError("LIBSVM text has no named columns, so --group cannot be used with it.")
+
+
+def _sparse_for_model(
+    path: Path, file: DataFile, layout: Layout, reading: Reading, *, whole: bool
+) -> Iterator[Dataset]:
+    first_index = layout.first_index if reading.first_index is None else reading.first_index
+    batches, has_zero = libsvm_tables(file.text), False
+    for parts in [batches] if whole else ([batch] for batch in batches):
+        rows = joined(parts, first_index)
+        has_zero = has_zero or bool(np.any(rows.rows.indices == 0))
+        if first_index == 0 and reading.first_index is None and not has_zero:
+            if rows.rows.shape[1] - 2 == layout.last_index:
+                raise ValueError(
+                    f"the training file's indices ran from 0 to {layout.last_index}, but these "
+                    "seem to count from 1. Give --first-index 1, or else --first-index 0."
+                )
+            file.notes.add("Indices count from 0, as in the training file; see --first-index.")
+        yield _from_libsvm(path, rows, replace(layout, first_index=first_index), file.notes)
+
+
+def _from_libsvm(path: Path, table: SparseTable, layout: Layout, notes: Notes) -> Dataset:
+    written = table.labels.to_frame(layout.target)
+    return Dataset(path, table.rows, table.labels, written, table.lines, layout, notes.lines())

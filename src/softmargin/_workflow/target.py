@@ -7,13 +7,24 @@ import numpy as np
 import polars as pl
 
 from softmargin._guarantees.certificate import Certificate
-from softmargin._tables.cells import class_keys, counted, listed, numbers, shown, spelled_alike
-from softmargin._workflow.dataset import Dataset, column_position
+from softmargin._runtime.arrays import Indices, Mask
+from softmargin._tables.cells import (
+    by_distinct,
+    class_keys,
+    counted,
+    label_text,
+    listed,
+    numbers,
+    shown,
+)
+from softmargin._tables.labels import label_keys
+from softmargin._tables.marks import UNREADABLE
+from softmargin._workflow.dataset import MAX_CLASSES, Dataset, column_position
 
 CLASSIFICATION, REGRESSION = "classification", "regression"
-MAX_CLASSES = 1000
 _SURELY_CLASSES, _LIKELY_CLASSES, _POSSIBLY_CLASSES = 20, 50, 100
 _RARE = 5
+_MOST_UNREADABLE = 0.1
 _ONLY_LABELED = "Rows without a label were left out, so the claim is about rows that have one."
 
 
@@ -21,7 +32,8 @@ _ONLY_LABELED = "Rows without a label were left out, so the claim is about rows 
 class Sample:
     """The rows that have a label. `y` is float64, or text with one spelling a class.
 
-    `spellings` gives each class as the user first wrote it.
+    `spellings` gives each class as the user mostly wrote it. `rows` are positions in the file's
+    rows, and `groups` names each row's group, if a column was set aside for that.
     """
 
     X: Any
@@ -29,6 +41,8 @@ class Sample:
     n_unlabeled: int
     spellings: dict[str, str]
     notes: list[str]
+    rows: Any = None
+    groups: Any = None
 
     def qualified(self, certificate: Certificate) -> Certificate:
         """The certificate, saying so if it does not speak for all the file's rows."""
@@ -67,35 +81,117 @@ def given_labels(data: Dataset) -> pl.Series:
     return data.labels
 
 
-def labeled_sample(data: Dataset, task: str) -> Sample:
+def labeled_sample(data: Dataset, task: str, *, count_unreadable: bool = False) -> Sample:
+    """A row whose label cannot be read is refused, or with `count_unreadable` kept and marked.
+
+    It then has a stand-in for a label, so its users need `readable_rows` and
+    `wrong_where_unreadable`.
+    """
     labels = given_labels(data)
-    rows = labels.is_not_null().arg_true().to_numpy()
     written = data.written.to_series(column_position(data.layout.target, data.written.columns))
-    notes = []
-    if labels.has_nulls():
-        first = labels.is_null().arg_true()[0]
+    written = written.alias("")
+    unreadable = _unreadable(data, labels, written, task, count_unreadable)
+    is_kept = labels.is_not_null().to_numpy() | unreadable
+    rows, notes = np.flatnonzero(is_kept), []
+    if n_unlabeled := len(labels) - len(rows):
+        first = int(is_kept.argmin())
         notes.append(
-            f"Left out {counted(labels.null_count(), 'row')} with no label "
+            f"Left out {counted(n_unlabeled, 'row')} with no label "
             f"(first {shown(written[first] or '')}, on line {data.lines[first]})."
         )
-    X = data.X[rows] if labels.has_nulls() else data.X
-    labels, written = labels[rows], written.alias("")[rows]
+    X = data.X[rows] if n_unlabeled else data.X
+    labels, written, unreadable = labels[rows], written[rows], unreadable[rows]
+    if unreadable.any():
+        notes.append(
+            f"The label of {counted(int(unreadable.sum()), 'row')} cannot be read (first on line "
+            f"{data.lines[rows[unreadable.argmax()]]}). Such a row is not learned from, and "
+            "counts as an error when tested."
+        )
+        X = X.hstack([pl.Series(UNREADABLE, unreadable)])
+        labels = labels.set(pl.Series(unreadable), None)
+    groups = _groups(data, rows)
     if task == REGRESSION:
         values = numbers(labels)
-        if values.has_nulls():
-            first = values.is_null().arg_true()[0]
-            raise ValueError(
-                f"line {data.lines[rows[first]]}, column {shown(data.layout.target)}: regression "
-                f"needs a number as the target, not {shown(written[first])}."
-            )
-        return Sample(X, values.to_numpy(), len(data.lines) - len(rows), {}, notes)
-    keys = class_keys(labels)
-    pairs = pl.DataFrame({"key": keys, "written": written}).unique(maintain_order=True)
-    spellings: dict[str, str] = {}
-    for key, spelling in pairs.iter_rows():
-        if spellings.setdefault(key, spelling) != spelling:
-            notes.append(f"The labels {listed([spellings[key], spelling])} are one class.")
-    return Sample(X, keys.to_numpy(), len(data.lines) - len(rows), spellings, notes)
+        y = values.fill_null(values.median()).to_numpy()
+        return Sample(X, y, n_unlabeled, {}, notes, rows, groups)
+    keys = by_distinct(class_keys, labels)
+    spellings, merged = _spellings(keys, written)
+    y = keys.fill_null(keys.drop_nulls().mode().min()) if keys.has_nulls() else keys
+    return Sample(X, y.to_numpy(), n_unlabeled, spellings, notes + merged, rows, groups)
+
+
+def _unreadable(
+    data: Dataset, labels: pl.Series, written: pl.Series, task: str, is_allowed: bool
+) -> Mask:
+    """The rows of the wrong length, and in regression those whose target is no finite number."""
+    broken = np.zeros(len(labels), dtype=bool) if data.broken is None else data.broken
+    unreadable = broken.copy()
+    if task == REGRESSION:
+        unreadable |= (labels.is_not_null() & numbers(labels).is_null()).to_numpy()
+    n_readable = (labels.is_not_null().to_numpy() & ~unreadable).sum()
+    is_allowed &= data.groups is None or not broken.any()
+    if unreadable.sum() <= (
+        max(_MOST_UNREADABLE * n_readable, n_readable > 1) if is_allowed else 0
+    ):
+        return unreadable
+    row = int(unreadable.argmax())
+    if broken[row]:
+        raise ValueError(
+            f"line {data.lines[row]} does not have {data.written.width} cells, so its label "
+            "cannot be told. Mend it or, if the file was misread, give --separator or --header."
+        )
+    raise ValueError(
+        f"line {data.lines[row]}, column {shown(data.layout.target)}: regression needs a number "
+        f"as the target, not {shown(written[row])}."
+    )
+
+
+def _spellings(keys: pl.Series, written: pl.Series) -> tuple[dict[str, str], list[str]]:
+    """Each class's commonest spelling, and a note on those with several."""
+    pairs = pl.DataFrame({"key": keys, "written": written}).drop_nulls()
+    counts = pairs.group_by("key", "written", maintain_order=True).len()
+    counts = counts.sort(
+        "len", pl.col("key") == pl.col("written"), descending=True, maintain_order=True
+    )
+    forms: dict[str, list[str]] = {}
+    for key, spelling, _ in counts.iter_rows():
+        forms.setdefault(key, []).append(spelling)
+    merged = "; ".join(listed(each) for each in forms.values() if len(each) > 1)
+    notes = [f"These spellings are one class each: {merged}."] if merged else []
+    return {key: each[0] for key, each in forms.items()}, notes
+
+
+def _groups(data: Dataset, rows: Indices) -> Any:
+    if data.groups is None:
+        return None
+    names = label_text(data.groups)[rows]
+    if names.has_nulls():
+        row = rows[names.is_null().arg_true()[0]]
+        raise ValueError(
+            f"line {data.lines[row]} has no value in column {shown(data.layout.group)}, and with "
+            "--group every row needs one. In a spreadsheet, unmerge its cells and fill them down."
+        )
+    return label_keys(names).to_numpy()
+
+
+def readable_rows(X: Any, y: Any) -> tuple[Any, Any]:
+    """The rows to learn from: those that `labeled_sample` did not mark."""
+    if (marked := _marked(X)) is None:
+        return X, y
+    return X.filter(pl.Series(~marked)), np.asarray(y)[~marked]
+
+
+def wrong_where_unreadable(predicted: Any, X: Any) -> Any:
+    """The predictions, with one that no label can match on each marked row."""
+    if (marked := _marked(X)) is None:
+        return predicted
+    return np.where(marked, np.nan if predicted.dtype.kind == "f" else "", predicted)
+
+
+def _marked(X: Any) -> Mask | None:
+    if isinstance(X, pl.DataFrame) and UNREADABLE in X.columns:
+        return X.get_column(UNREADABLE).to_numpy()
+    return None
 
 
 def check_learnable(sample: Sample, task: str, target: str) -> list[str]:
@@ -110,17 +206,15 @@ def check_learnable(sample: Sample, task: str, target: str) -> list[str]:
     if task == REGRESSION:
         return []
     if len(counts) > min(MAX_CLASSES, max(_SURELY_CLASSES, len(sample.y) / 2)):
+        limit = f" (the limit is {MAX_CLASSES:,})" if len(counts) > MAX_CLASSES else ""
         raise ValueError(
             f"the target, {shown(target)}, has {len(counts):,} different labels in "
-            f"{len(sample.y):,} rows, too many to be classes. Check --target, or choose a "
-            "regression model such as --model svr."
+            f"{len(sample.y):,} rows, too many to be classes{limit}. Check --target, or choose "
+            "a regression model such as --model svr."
         )
-    notes = []
     if rare := counts.filter(pl.col("n") < _RARE)["label"].to_list():
-        notes.append(f"Check these labels, which have under {_RARE} rows each: {listed(rare)}.")
-    if alike := spelled_alike(counts["label"]):
-        notes.append(f"These labels look alike, but count as different classes: {listed(alike)}.")
-    return notes
+        return [f"Check these labels, which have under {_RARE} rows each: {listed(rare)}."]
+    return []
 
 
 def typed_labels(y: Any) -> Any:

@@ -1,0 +1,203 @@
+"""Cells with two readings, such as 1,234 and 01/02/2024, and how a file's one is settled."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from softmargin._runtime.arrays import Floats, Indices, Mask
+from softmargin._tables.cells import blocks, counted, feature_text, listed, numbers, shown
+from softmargin._tables.dates import date_readings, days, iso_dates
+from softmargin._tables.marks import votes_name
+from softmargin._tables.notes import Notes
+from softmargin._tables.number_marks import decimal_readings, plain_numbers
+
+_MOST_DISSENT = 0.1
+
+
+@dataclass(frozen=True)
+class _Matter:
+    flag: str
+    choices: tuple[str, str]
+    meanings: tuple[str, str]
+    readings: Callable[[pl.Series], tuple[Mask, Mask]]
+    rewrite: Callable[[pl.Series, str | None], pl.Series]
+    values: Callable[[pl.Series], pl.Series]
+    noun: str
+
+
+_DECIMAL = _Matter(
+    "--decimal",
+    (".", ","),
+    ("a decimal point", "a decimal comma"),
+    decimal_readings,
+    plain_numbers,
+    numbers,
+    "number",
+)
+_DATES = _Matter(
+    "--dates",
+    ("mdy", "dmy"),
+    ("the month first", "the day first"),
+    date_readings,
+    iso_dates,
+    days,
+    "date",
+)
+
+
+class Convention:
+    """One file's answer to one question, from a flag, the training file or its own cells.
+
+    A training file goes by the majority of its cells with one reading. In a later file, a cell
+    that would be read in some way if its row came alone is read in that way or refused: the other
+    rows never change it. They can only settle a cell that would otherwise be refused.
+    """
+
+    def __init__(
+        self, matter: _Matter, given: str | None, inherited: str | None, *, training: bool
+    ) -> None:
+        self._matter, self._given, self._inherited = matter, given, inherited
+        self._training = training
+        self._choice = given or inherited
+        self._shown = np.zeros((2, 1), dtype=np.int64)  # for each choice and column
+        self._examples: dict[int, str] = {}
+        # The first cell with two readings in each column: those like 1.234, and the others.
+        self._plain: dict[int, str] = {}
+        self._unclear: dict[int, str] = {}
+        self._rewritten_names: dict[str, None] = {}
+        self.votes: dict[str, Floats] = {}
+
+    @property
+    def learned(self) -> str | None:
+        """What a model remembers. Plain decimal points say nothing about later commas."""
+        first, second = self._shown.sum(axis=1)
+        if self._given or self._unclear or second > first:
+            return self._choice or self._matter.choices[1]
+        return self._matter.choices[0] if self._matter is _DATES and first else None
+
+    def rewritten(self, columns: list[pl.Series], lines: Indices, notes: Notes) -> list[pl.Series]:
+        if not self._given:
+            self._settle(columns, lines)
+        columns = columns.copy()
+        for part, cells in blocks(columns):
+            plain = self._matter.rewrite(cells, self._choice)
+            if plain is cells:
+                continue
+            changed = (plain != cells).to_numpy().reshape(-1, len(lines))
+            for at in np.flatnonzero(changed.any(axis=1)):
+                before = columns[part.start + at]
+                after = plain.slice(at * len(lines), len(lines)).alias(before.name)
+                self._note_rewritten(before, after, changed[at], lines, notes)
+                columns[part.start + at] = after
+        return columns
+
+    def _settle(self, columns: list[pl.Series], lines: Indices) -> None:
+        votes, has_two_way = self._observe(columns, lines)
+        if not has_two_way and not self._plain and not self._unclear:
+            return
+        matter, totals = self._matter, self._shown.sum(axis=1)
+        if self._choice is None:
+            is_free = self._training or not self._plain
+            self._choice = matter.choices[int(is_free and totals[1] > totals[0])]
+        side = matter.choices.index(self._choice)
+        if self._training and totals[1]:
+            # A tie goes to the first choice.
+            own_votes = votes if side else 1e-9 - votes
+            self.votes = {votes_name(f"{matter.flag} {self._choice}"): own_votes.astype(float)}
+        doubts = self._plain | self._unclear
+        contrary = [at for at in doubts if self._shown[1 - side, at] > self._shown[side, at]]
+        if doubts and (contrary or totals[1 - side] > _MOST_DISSENT * totals.sum()):
+            reason = f"{self._examples[1 - side]} has {matter.meanings[1 - side]}"
+            if side in self._examples:
+                reason += f", but {self._examples[side]} has {matter.meanings[side]}"
+            elif not self._training:
+                reason += ", unlike the model's training file"
+            self._refuse(doubts[(contrary or list(doubts))[0]], reason)
+        if self._plain and side and not (self._training or self._inherited):
+            self._refuse(next(iter(self._plain.values())), "the model's training file differs")
+        if self._unclear and not totals[side] and not self._inherited:
+            self._refuse(next(iter(self._unclear.values())), "no other cell settles it")
+
+    def _observe(self, columns: list[pl.Series], lines: Indices) -> tuple[Indices, bool]:
+        """Each row's cells for the second choice less those for the first; any with two ways?"""
+        votes, has_two_way = np.zeros(len(lines), dtype=np.int64), False
+        self._shown = self._shown + np.zeros((2, len(columns)), dtype=np.int64)
+        for part, cells in blocks(columns):
+            first, second = (each.reshape(-1, len(lines)) for each in self._matter.readings(cells))
+            for side, only in enumerate([first & ~second, second & ~first]):
+                self._shown[side, part] += only.sum(axis=1)
+                votes += (2 * side - 1) * only.sum(axis=0)
+                if side not in self._examples and only.any():
+                    at, row = divmod(int(only.argmax()), len(lines))
+                    self._examples[side] = f"{shown(columns[part][at][row])} on line {lines[row]}"
+            if not (two_way := first & second).any():
+                continue
+            has_two_way = True
+            is_plain = cells.cast(pl.Float64, strict=False).is_not_null().to_numpy()
+            is_plain = is_plain.reshape(two_way.shape)
+            for found, chosen in (self._plain, is_plain), (self._unclear, ~is_plain):
+                chosen = chosen & two_way
+                for at in np.flatnonzero(chosen.any(axis=1)):
+                    column, row = columns[part.start + at], int(chosen[at].argmax())
+                    if part.start + at in found:
+                        continue
+                    if is_plain[at].all() or not self._is_text(column):
+                        place = f"line {lines[row]}, column {shown(column.name)}"
+                        found[part.start + at] = f"{place}: {shown(column[row])}"
+        return votes, has_two_way
+
+    def _is_text(self, cells: pl.Series) -> bool:
+        """Among words, 1,234 is a word too, and not worth a refusal."""
+        text = feature_text(cells.head(5000))
+        values = self._matter.values(self._matter.rewrite(text, self._matter.choices[0]))
+        return 2 * values.count() < text.count()
+
+    def _refuse(self, cell: str, reason: str) -> None:
+        flag, choices, meanings = self._matter.flag, self._matter.choices, self._matter.meanings
+        raise ValueError(
+            f"{cell} can be read in two ways, and {reason}. Give {flag} {choices[0]} for "
+            f"{meanings[0]}, or {flag} {choices[1]} for {meanings[1]}."
+        )
+
+    def _note_rewritten(
+        self, before: pl.Series, after: pl.Series, changed: Mask, lines: Indices, notes: Notes
+    ) -> None:
+        row, noun = int(changed.argmax()), self._matter.noun
+        example = f"{shown(before[row])} as {after[row]}, on line {lines[row]}"
+        names = self._rewritten_names
+        names[before.name] = None
+        notes.count(
+            f"rewritten {noun}",
+            changed.sum(),
+            lambda total: (
+                f"Read {counted(total, f'formatted {noun}')} in {listed(names, 100)} ({example})."
+            ),
+        )
+
+
+class Conventions:
+    """Rewrites a file's batches so that numbers are as 1234.5 and dates as 2024-12-31."""
+
+    def __init__(
+        self,
+        given: tuple[str | None, str | None],
+        inherited: tuple[str | None, str | None] | None = None,
+    ) -> None:
+        """Both pairs are a decimal mark and an order of dates. A training file inherits none."""
+        self.decimal, self.dates = (
+            Convention(matter, own, earlier, training=inherited is None)
+            for matter, own, earlier in zip(
+                (_DECIMAL, _DATES), given, inherited or (None, None), strict=True
+            )
+        )
+
+    def plain(
+        self, columns: dict[str, pl.Series], typed: Collection[str], lines: Indices, notes: Notes
+    ) -> dict[str, pl.Series]:
+        """A point in a `typed` column is a decimal point, whatever the others have."""
+        columns = {name: cells.alias(name) for name, cells in columns.items()}
+        text = [cells for name, cells in columns.items() if name not in typed]
+        text = self.dates.rewritten(self.decimal.rewritten(text, lines, notes), lines, notes)
+        return columns | {cells.name: cells for cells in text}

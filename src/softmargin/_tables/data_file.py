@@ -1,0 +1,85 @@
+"""Opening a data file of any format. Its content tells which, and not its name."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+
+from softmargin._tables.arff import arff_tables, looks_like_arff
+from softmargin._tables.delimited import delimited_records, find_separator
+from softmargin._tables.framing import framed
+from softmargin._tables.header import Expected
+from softmargin._tables.libsvm import looks_like_libsvm
+from softmargin._tables.notes import Notes
+from softmargin._tables.parquet import parquet_tables
+from softmargin._tables.reading import Reading
+from softmargin._tables.records import Table
+from softmargin._tables.text import WHAT_IS_READ, Text, byte_parts
+from softmargin._tables.workbook import sheet_records
+
+CSV, LIBSVM, ARFF, EXCEL, PARQUET = "CSV", "LIBSVM text", "ARFF", "Excel", "Parquet"
+
+_BINARY = {b"PK\x03\x04": EXCEL, b"\xd0\xcf\x11\xe0": EXCEL, b"PAR1\x15": PARQUET}
+_NOT_READ = {b"\x93NUMPY": "a NumPy array", b"%PDF-": "a PDF document", b"ARROW1": "an Arrow file"}
+
+
+class DataFile:
+    """An open file. A table is read once through `tables`, and LIBSVM text through `text`."""
+
+    def __init__(
+        self,
+        path: Path,
+        parts: Iterator[bytes],
+        can_reopen: bool,
+        reading: Reading,
+        likely_encoding: str | None,
+    ) -> None:
+        self.notes = Notes()
+        self.separator: str | None = None
+        self.guessed_encoding: str | None = None
+        self._path, self._can_reopen, self._reading = path, can_reopen, reading
+        first = next(parts, b"")
+        self._parts = chain([first], parts)
+        for start, name in _NOT_READ.items():
+            if first.startswith(start):
+                raise ValueError(f"the file is {name}. {WHAT_IS_READ}")
+        self.format = next((name for start, name in _BINARY.items() if first.startswith(start)), "")
+        if first.startswith(b"PAR1") and first.endswith(b"PAR1"):  # one without rows
+            self.format = PARQUET
+        if not self.format:
+            self.text = Text(self._parts, self.notes, reading.encoding, likely_encoding)
+            self.format = self._text_format()
+
+    def _text_format(self) -> str:
+        if looks_like_arff(self.text.head):
+            return ARFF
+        if self._reading.separator is not None:
+            return CSV
+        is_named = {".svm", ".libsvm"} & set(Path(self._path.name.lower()).suffixes[-2:])
+        if (is_named and self._path.suffix != ".csv") or looks_like_libsvm(self.text.head):
+            return LIBSVM
+        return CSV
+
+    def tables(self, expected: Expected) -> Iterator[Table]:
+        """Batches of rows, at least one and none empty."""
+        reading = self._reading
+        if self.format == PARQUET:
+            source = self._path if self._can_reopen else b"".join(self._parts)
+            yield from parquet_tables(source, self.notes)
+        elif self.format == EXCEL:
+            rows, typed = sheet_records(b"".join(self._parts), reading, expected, self.notes)
+            yield from framed([rows], reading.header, expected, self.notes, typed)
+        elif self.format == ARFF:
+            yield from arff_tables(self.text)
+        else:
+            self.separator = reading.separator or find_separator(self.text.head, expected.names)
+            records = delimited_records(self.text, self.separator, self.notes)
+            yield from framed(records, reading.header, expected, self.notes)
+        if self.format in (CSV, ARFF):
+            self.guessed_encoding = reading.encoding or self.text.guessed
+
+
+@contextmanager
+def opened(path: Path, reading: Reading, likely_encoding: str | None = None) -> Iterator[DataFile]:
+    with byte_parts(path) as (parts, can_reopen):
+        yield DataFile(path, parts, can_reopen, reading, likely_encoding)

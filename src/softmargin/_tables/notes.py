@@ -1,0 +1,21 @@
+"""What was cleaned, skipped or not understood, gathered over a file that comes in parts."""
+
+from collections.abc import Callable, Hashable
+
+
+class Notes:
+    """One note a topic, which gives the topic's total and its first example."""
+
+    def __init__(self) -> None:
+        self._topics: dict[Hashable, tuple[int, Callable[[int], str]]] = {}
+
+    def add(self, text: str) -> None:
+        self.count(text, 1, lambda total: text)
+
+    def count(self, topic: Hashable, found: int, describe: Callable[[int], str]) -> None:
+        """`describe` is given the total. Only the first one offered for a topic is kept."""
+        total, describe = self._topics.get(topic, (0, describe))
+        self._topics[topic] = total + int(found), describe
+
+    def lines(self) -> list[str]:
+        return [describe(total) for total, describe in self._topics.values()]

@@ -1,0 +1,37 @@
+"""What the user says about a file, where the file itself leaves it open."""
+
+import codecs
+from dataclasses import dataclass
+
+SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """One field for each flag. None leaves the matter to be detected."""
+
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    header: int | None = None  # the line with the names; 0 if there is none
+    sheet: str | None = None
+    dates: str | None = None
+    first_index: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
+            raise ValueError(
+                f"--separator takes one character, tab or space, not {self.separator!r}."
+            )
+        if self.encoding is not None:
+            try:
+                codecs.getincrementaldecoder(self.encoding)
+                "".encode(self.encoding)  # refuses codecs that are not for text, such as hex
+            except (LookupError, ValueError):
+                raise ValueError(
+                    f"--encoding {self.encoding!r} is unknown. Usual ones are utf-8, utf-16, "
+                    "cp1252 (Western), cp1250 (Central European) and cp1251 (Cyrillic)."
+                ) from None
+
+
+DETECT = Reading()

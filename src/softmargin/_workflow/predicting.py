@@ -1,0 +1,88 @@
+"""The job of `softmargin predict`, a batch of rows at a time."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from softmargin._guarantees.probabilities import probability_notes
+from softmargin._tables.cells import shown
+from softmargin._tables.column_types import width
+from softmargin._tables.encoder import TableEncoder
+from softmargin._tables.notes import Notes
+from softmargin._tables.reading import Reading
+from softmargin._tables.writing import csv_text
+from softmargin._workflow.dataset import Dataset, about, column_position, stream_for_model
+from softmargin._workflow.review import Review, needed_columns, without_cell_warnings
+from softmargin._workflow.table_model import TableModel
+from softmargin._workflow.target import REGRESSION
+
+_ROWS_AT_ONCE, _VALUES_AT_ONCE = 20_000, 5_000_000
+
+
+def predict_file(
+    model: TableModel,
+    path: Path,
+    reading: Reading,
+    write: Callable[[str], object],
+    *,
+    proba: bool,
+    keep: list[str],
+    on_rows: Callable[[int], None] = lambda n_rows: None,
+) -> list[str]:
+    """Hand `write` the CSV in parts, a line for each row of the file, and return notes."""
+    if proba and not hasattr(model.fit, "predict_proba"):
+        raise ValueError(
+            "This model gives no probabilities. --proba needs one fitted with --model svc or "
+            "nu-svc, and without --set probability=false."
+        )
+    encoder = model.fit.model[0]
+    review, writing, step, n_rows = Review(encoder), Notes(), _rows_at_once(encoder), 0
+    notes: list[str] = []
+    with about(path), without_cell_warnings():
+        for data in stream_for_model(path, model.layout, reading, needed_columns(encoder), notes):
+            review.add(data)
+            kept = _kept(data, keep)
+            for start in range(0, len(data.lines), step):
+                answers = _answers(model, data.X[start : start + step], proba)
+                if clash := [cells.name for cells in kept if cells.name in answers]:
+                    raise ValueError(
+                        f"--keep {shown(clash[0])}: the output has its own column of that name."
+                    )
+                copied = {cells.name: cells.slice(start, step) for cells in kept}
+                table = pl.DataFrame(copied | answers)
+                write(csv_text(table, writing, with_header=not n_rows))
+                n_rows += len(table)
+                on_rows(n_rows)
+    notes += review.notes() + writing.lines()
+    return notes + (probability_notes(model.fit.model) if proba else [])
+
+
+def _rows_at_once(encoder: Any) -> int:
+    if not isinstance(encoder, TableEncoder):
+        return _ROWS_AT_ONCE
+    n_features = sum(map(width, encoder.columns_))
+    return min(max(_VALUES_AT_ONCE // n_features, 250), _ROWS_AT_ONCE)
+
+
+def _kept(data: Dataset, keep: list[str]) -> list[pl.Series]:
+    positions = dict.fromkeys(column_position(name, data.written.columns) for name in keep)
+    return [data.written.to_series(position) for position in positions]
+
+
+def _answers(model: TableModel, X: Any, proba: bool) -> dict[str, Any]:
+    predicted = model.fit.predict(X)
+    if model.task == REGRESSION:
+        tolerance = model.fit.certificate.tolerance
+        if tolerance is None or tolerance == np.inf:
+            return {"prediction": predicted}
+        reach = np.nextafter(tolerance, np.inf)  # as `predict_interval`, without predicting twice
+        return {"prediction": predicted, "lower": predicted - reach, "upper": predicted + reach}
+    columns = {"prediction": [model.spellings[key] for key in predicted.astype(str).tolist()]}
+    if proba:
+        classes = model.fit.model.classes_.astype(str)
+        names = [f"probability_{model.spellings[key]}" for key in classes]
+        columns |= zip(names, model.fit.predict_proba(X).T, strict=True)
+    return columns
