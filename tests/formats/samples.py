@@ -7,6 +7,7 @@ a file stands for those that users hold.
 """
 
 import json
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -18,10 +19,12 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 import softmargin as sm
 from softmargin._formats.container import VERSION
+from softmargin._formats.libsvm_model import from_record, to_record
 from softmargin._formats.model_file import save_with_notes
 from softmargin._tables.encoder import TableEncoder
 from softmargin._tables.scaling import ScaledTarget, SparseScaler
 from softmargin.kernels import RBF, Laplacian, Linear, Polynomial, Sigmoid
+from tests.formats import pipelines
 
 FROZEN = Path(__file__).with_name("frozen")
 
@@ -39,6 +42,8 @@ INPUTS = {
             "same": "x",
         }
     ),
+    "frame": pipelines.frame(X),
+    "texts": [" ".join(["cat", "dog", "émeu"][k] for k in row.argsort()[1:]) for row in X],
 }
 QUANTITY = X[:, 0] + np.sin(2 * X[:, 1])
 TWO = X[:, 0] + X[:, 1] > 0.3
@@ -78,6 +83,18 @@ def recipes():
         "lpboost-extra": (sm.LPBoostClassifier(estimator=extra, random_state=0), "sparse", TWO),
         "mlp-classifier": (sm.MarginMLPClassifier((4, 3), alpha=0.1), "dense", THREE),
         "mlp-regressor": (sm.MarginMLPRegressor(4, activation="tanh"), "sparse", QUANTITY),
+        "nystrom-svc": (sm.NystromSVC(n_centers=9, random_state=0), "named", THREE),
+        "nystrom-ridge": (sm.NystromRidge(n_centers=9, random_state=0), "sparse", PAIR),
+        "steps-by-column": (pipelines.by_column(), "frame", THREE),
+        "steps-selecting": (pipelines.selecting(), "dense", TWO),
+        "steps-text": (pipelines.on_text(), "texts", TWO),
+        "steps-targets": (pipelines.on_targets(), "dense", np.exp(PAIR)),
+        "imported-svc": (pipelines.their_svc(), "sparse", THREE),
+        "imported-search": (pipelines.their_search(), "named", QUANTITY),
+        "imported-sigmoid": (pipelines.their_calibrated("sigmoid"), "dense", THREE),
+        "imported-isotonic": (pipelines.their_calibrated("isotonic"), "dense", TWO),
+        "from-libsvm": (sm.SVC(), "dense", np.digitize(QUANTITY, [-0.5, 0.8])),
+        "certified-groups": (sm.SVC(probability=True, random_state=0), "dense", TWO),
         "certified-scalers": (make_pipeline(*scalers, "passthrough", sm.SVC()), "named", TWO),
         "certified-precomputed": (sm.SVR(kernel="precomputed"), "gram", QUANTITY),
         "certified-table": (make_pipeline(TableEncoder(), sm.SVC()), "cells", THREE),
@@ -93,9 +110,17 @@ def fitted(name):
     """The model, and the name of its input."""
     estimator, rows, y = recipes()[name]
     if name.startswith("certified"):
-        claim = {"miss_rate": 0.5} if name == "certified-sparse" else {}
+        claim = {
+            "certified-sparse": {"miss_rate": 0.5},
+            "certified-groups": {"groups": np.arange(36) // 2, "positive": True, "per_class": True},
+        }.get(name, {})
         return sm.fit_certified(estimator, INPUTS[rows], y, **claim), rows
-    return estimator.fit(INPUTS[rows], y), rows
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The `probability` parameter")
+        model = estimator.fit(INPUTS[rows], y)
+    if name == "from-libsvm":
+        return from_record(to_record(model, labels=[7, -2, 3]), first_index=1), rows
+    return sm.from_sklearn(model) if name.startswith("imported") else model, rows
 
 
 def answers(model, rows):

@@ -12,7 +12,7 @@ import sklearn.svm
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, SplineTransformer
 from sklearn.tree import DecisionTreeClassifier
 
 import softmargin as sm
@@ -97,6 +97,9 @@ def rewrite(path, where, change):
         ("type", "kernels.Function", "Function"),
         ("parameters/momentum", 0.9, "momentum"),
         ("fitted/predict", 1, "predict"),
+        ("parameters/C", {"type": "named", "name": "colorsys.rgb_to_hls"}, "colorsys"),
+        ("parameters/C", {"type": "named", "name": "builtins.eval"}, "eval"),
+        ("parameters/C", {"type": "distribution", "name": "test", "items": []}, "test"),
     ],
 )
 def test_names_off_the_list_are_refused_and_not_imported(path, where, change, named, monkeypatch):
@@ -131,6 +134,11 @@ def test_a_parameter_that_an_older_file_lacks_takes_its_default(path):
         ("nu-svc", "fitted/support_vectors_/indices", lambda a: a * 0),
         ("nu-svc", "fitted/support_vectors_/indptr", lambda a: np.r_[0, 10**6, a[2:]]),
         ("nu-svc", "fitted/support_vectors_/data", lambda a: a[:-1]),
+        ("from-libsvm", "fitted/_tie_order", lambda a: a * 0),
+        ("svc-precomputed", "fitted/support_", None),
+        ("nystrom-svc", "fitted/dual_coef_", lambda a: a[:, :-1]),
+        ("nystrom-svc", "fitted/centers_", lambda a: a[:, :-1]),
+        ("nystrom-ridge", "fitted/intercept_", lambda a: a[:1]),
         ("linear-svc", "fitted/coef_", lambda a: a[:-1]),
         ("ridge", "fitted/dual_coef_", lambda a: a[:-1]),
         ("gaussian-process", "fitted/_rows", lambda a: a[:, :-1]),
@@ -155,6 +163,14 @@ def dot(A, B):
     return A @ B.T
 
 
+def double(X):
+    return 2 * X
+
+
+class Search(GridSearchCV):
+    """Another library's."""
+
+
 class SVC(sm.SVC):
     """A subclass, and a namesake."""
 
@@ -164,11 +180,14 @@ class SVC(sm.SVC):
     [
         (sm.SVC(kernel=dot), r"SVC\.kernel: it is the callable dot"),
         (sm.SVR(kernel=1 + sm.kernels.Function(dot)), r"SVR\.kernel\.right: .*Function"),
-        (sklearn.svm.SVC(), r"sklearn\.svm\._classes\.SVC"),
+        (sklearn.svm.SVC(), r"sklearn\.svm\._classes\.SVC.*from_sklearn"),
         (SVC(), r"test_refusals\.SVC"),
-        (make_pipeline(FunctionTransformer(), sm.SVC()), r"steps\[0\]\[1\].*FunctionTransformer"),
+        (make_pipeline(FunctionTransformer(double), sm.SVC()), r"steps\[0\]\[1\]\.func: .* double"),
+        (make_pipeline(FunctionTransformer(np.sin), sm.SVC()), "the callable sin"),
+        (make_pipeline(SplineTransformer(), sm.SVC()), r"steps\[0\]\[1\].*SplineTransformer"),
+        (sm.SVCCV(Cs=[1], gammas=[1], scoring=lambda *_: 1.0), r"SVCCV\.scoring"),
         (DecisionTreeClassifier(), "attribute of a DecisionTreeClassifier"),
-        (GridSearchCV(sm.SVC(), {"C": [1]}, cv=2), "best_estimator_"),
+        (Search(sm.SVC(), {"C": [1]}, cv=2), "best_estimator_"),
     ],
 )
 def test_what_cannot_be_stored_is_named_before_anything_is_written(path, estimator, message):

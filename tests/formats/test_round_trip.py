@@ -1,6 +1,5 @@
 """Whatever is saved comes back the same, today and from the files of earlier releases."""
 
-import dataclasses
 import functools
 import json
 
@@ -15,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import softmargin as sm
+from softmargin._formats import sklearn_parts
 from softmargin._formats.layouts import LAYOUTS, class_named, type_name
 from softmargin._formats.model_file import load_with_notes, save_with_notes
 from tests.formats import samples
@@ -25,13 +25,20 @@ EVERY_SAMPLE = pytest.mark.parametrize("name", samples.recipes())
 
 
 def state(model):
+    name = type_name(type(model))
+    if LAYOUTS[name].is_open:
+        return sklearn_parts.parameters_of(model)[0] | sklearn_parts.state_of(model)
     return {key: item for key, item in vars(model).items() if not key.startswith("_cached")}
 
 
 def assert_identical(loaded, original):
     assert type(loaded) is type(original)
-    if isinstance(original, BaseEstimator) or dataclasses.is_dataclass(original):
+    if type_name(type(original)):
         assert_identical(state(loaded), state(original))
+    elif hasattr(original, "rvs"):
+        assert loaded.rvs(random_state=0) == original.rvs(random_state=0)
+    elif np.ma.isMA(original) or (isinstance(original, np.ndarray) and original.dtype == object):
+        assert_identical(loaded.tolist(), original.tolist())
     elif isinstance(original, dict):
         assert loaded.keys() == original.keys()
         for key in original:
@@ -47,7 +54,7 @@ def assert_identical(loaded, original):
 
 def parts(value):
     yield value
-    if isinstance(value, BaseEstimator) or dataclasses.is_dataclass(value):
+    if type_name(type(value)):
         value = list(vars(value).values())
     if isinstance(value, list | tuple):
         for item in value:
@@ -69,7 +76,7 @@ def test_state_and_answers_are_identical(name, tmp_path):
 def test_fitted_attributes_are_those_of_the_format(name):
     """Users' files hold the listed attributes. If one must change, they still have to load."""
     for part in parts(fitted(name)[0]):
-        if isinstance(part, BaseEstimator):
+        if isinstance(part, BaseEstimator) and not LAYOUTS[type_name(type(part))].is_open:
             listed = LAYOUTS[type_name(type(part))].attributes
             found = state(part).keys() - part.get_params(deep=False).keys()
             required = {key for key in listed if not listed[key].optional}
@@ -80,8 +87,8 @@ def test_fitted_attributes_are_those_of_the_format(name):
 def test_every_public_class_has_a_layout_and_a_sample():
     public = [getattr(sm, name) for name in sm.__all__]
     public += [getattr(sm.kernels, name) for name in sm.kernels.__all__]
-    classes = {kind for kind in public if isinstance(kind, type)}
-    listed = set(map(class_named, LAYOUTS))
+    classes = {kind for kind in public if isinstance(kind, type) and "Display" not in kind.__name__}
+    listed = {class_named(name) for name, layout in LAYOUTS.items() if not layout.is_open}
     assert classes - listed == {sm.kernels.Kernel, sm.kernels.Function, sm.Margins, sm.MarginBounds}
     sampled = {type(part) for name in samples.recipes() for part in parts(fitted(name)[0])}
     assert listed - sampled == set()

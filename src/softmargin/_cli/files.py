@@ -9,13 +9,15 @@ if TYPE_CHECKING:
     from softmargin._workflow.table_model import TableModel
 
 
-def check_output(output: Path, *inputs: Path) -> None:
+def check_output(output: Path, *inputs: Path, flag: str = "-o") -> None:
     """Refuse, before the long work, a path that cannot or must not be written."""
     if output.is_dir():
-        raise ValueError(f"{output}: this is a folder; -o needs the name of a file.")
+        raise ValueError(f"{output}: this is a folder; {flag} needs the name of a file.")
     if output.exists():
         if any(path.exists() and output.samefile(path) for path in inputs):
-            raise ValueError(f"{output}: the output would replace the input. Choose another -o.")
+            raise ValueError(
+                f"{output}: the output would replace the input. Choose another {flag}."
+            )
         if not output.is_file():
             raise ValueError(f"{output}: this is not an ordinary file, so it cannot be replaced.")
         if not os.access(output, os.W_OK):

@@ -3,10 +3,14 @@
 import os
 import secrets
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 
-def write_atomically(path: Path, *pieces: bytes | memoryview) -> None:
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
     """Write beside `path` and rename, so that it holds the old file or the whole new one."""
     if path.exists() and not path.is_file():
         raise OSError(f"Cannot write to {path}: it is a folder or a device, not a file.")
@@ -16,12 +20,19 @@ def write_atomically(path: Path, *pieces: bytes | memoryview) -> None:
         with draft.open("xb") as file:
             if target.exists():
                 shutil.copymode(target, draft)
-            file.writelines(pieces)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
     except OSError as error:
+        if error.errno is None or str(error.filename or draft) != str(draft):
+            raise  # about another file
         raise OSError(error.errno, error.strerror, str(path)) from None  # not the draft's name
     finally:
         if draft.exists():
             draft.unlink()
+
+
+def write_atomically(path: Path, *pieces: bytes | memoryview) -> None:
+    with replacing(path) as file:
+        file.writelines(pieces)

@@ -111,13 +111,17 @@ def _n_outputs(sizes: Sizes) -> int:
 def kernel_machine(model: Any, sizes: Sizes) -> bool:
     groups = sizes.get("classes", 1)
     shape = (0, 0) if model.kernel_ is None else (sizes["vectors"], sizes["features"])
+    n_rows = sizes.get("rows", sizes["features"] if model.kernel_ is None else 2**63 - 1)
+    has_support = hasattr(model, "support_")
+    order = vars(model).get("_tie_order")
     return (
         (sizes["groups"], sizes["lines"]) == (groups, max(groups - 1, 1))
         and sizes["machines"] == max(math.comb(groups, 2), 1)
         and sizes.get("sigmoids", 0) in (0, sizes["machines"])
         and model.support_vectors_.shape == shape
         and _add_up(model.n_support_, sizes["vectors"])
-        and _are_below(model.support_, sizes["rows"])
+        and (_are_below(model.support_, n_rows) if has_support else model.kernel_ is not None)
+        and (order is None or (_are_below(order, groups) and len(set(order)) == groups))
     )
 
 
@@ -134,6 +138,15 @@ def kernel_ridge(model: Any, sizes: Sizes) -> bool:
         and len(targets) <= 1
         and (primal is None or primal.shape == (sizes["features"], *targets))
     )
+
+
+def nystrom(model: Any, sizes: Sizes) -> bool:
+    shape, targets = model.dual_coef_.shape, np.shape(model.intercept_)
+    if "classes" in sizes:
+        fits = targets == (_n_outputs(sizes),) and shape == (*targets, sizes["centers"])
+    else:
+        fits = len(targets) <= 1 and shape == (sizes["centers"], *targets)
+    return fits and isinstance(model.kernel_, kernels.Kernel)
 
 
 def booster(model: Any, sizes: Sizes) -> bool:

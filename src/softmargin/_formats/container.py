@@ -74,6 +74,11 @@ def _checked_stamp(path: Path, head: bytes) -> re.Match[bytes]:
     stamp = _STAMP.search(head)
     if not head:
         raise ModelFileError(f"{path} is empty, and not a softmargin model file.")
+    if head.startswith(b"svm_type"):
+        raise ModelFileError(
+            f"{path} is a LIBSVM model file, which has no schema or certificate. Use it with "
+            "`softmargin svm-predict`, or read it with softmargin.load_libsvm."
+        )
     if stamp is None:
         raise ModelFileError(
             f"{path} is not a softmargin model file, or its start is truncated or damaged. "

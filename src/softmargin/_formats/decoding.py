@@ -1,17 +1,20 @@
 """From JSON and arrays to a model. Only types on the list are built, and each is checked."""
 
 import inspect
+import re
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
+from softmargin._formats import named_values, sklearn_parts
 from softmargin._formats.consistency import check_attributes, require
 from softmargin._formats.container import Arrays
 from softmargin._formats.encoding import NUMBER_TYPES
 from softmargin._formats.layouts import LAYOUTS, class_named
 
 _TWISTER_WORDS = 624
+_DTYPE = re.compile(r"[<>|]([biufU][0-9]{1,6}|O)")
 
 
 class UnknownName(ValueError):
@@ -28,6 +31,14 @@ def decode(node: Any, arrays: Arrays) -> Any:
             return float(node["value"])
         case "tuple":
             return tuple(decode(node["items"], arrays))
+        case "set":
+            return set(decode(node["items"], arrays))
+        case "frozenset":
+            return frozenset(decode(node["items"], arrays))
+        case "slice":
+            return slice(*decode(node["items"], arrays))
+        case "range":
+            return range(*decode(node["items"], arrays))
         case "dict":
             return dict(decode(node["items"], arrays))
         case "scalar":
@@ -44,6 +55,18 @@ def decode(node: Any, arrays: Arrays) -> Any:
             return _csr(node, arrays)
         case "random_state":
             return _random_state(decode(node["state"], arrays))
+        case "masked_array":
+            return np.ma.MaskedArray(*decode(node["items"], arrays))
+        case "dtype":
+            require(_DTYPE.fullmatch(node["name"]), "a dtype is not one of numbers or text")
+            return np.dtype(node["name"])
+        case "named" if node["name"] in named_values.NAMES:
+            return named_values.value_named(node["name"])
+        case "distribution" if node["name"] in named_values.DISTRIBUTIONS:
+            positional, by_name = decode(node["items"], arrays)
+            return named_values.distribution_named(node["name"])(*positional, **by_name)
+        case "named" | "distribution":
+            raise UnknownName(f"the name {node['name']!r}")
         case name if name in LAYOUTS:
             return _object(name, node, arrays)
         case name:
@@ -82,12 +105,22 @@ def _random_state(state: tuple[Any, ...]) -> np.random.RandomState:
 
 def _object(name: str, node: dict[str, Any], arrays: Arrays) -> Any:
     layout = LAYOUTS[name]
-    kind = class_named(name)
-    parameters, fitted = node["parameters"], node.get("fitted", {})
-    unknown = parameters.keys() - inspect.signature(kind).parameters.keys()
-    if unknown := unknown | (fitted.keys() - layout.attributes.keys()):
+    try:
+        kind = class_named(name)
+    except AttributeError:
+        raise UnknownName(f"the type {name!r}") from None
+    fitted, accepted = node.get("fitted", {}), inspect.signature(kind).parameters.keys()
+    # A parameter that scikit-learn has since removed, or added, is of no account at its default.
+    idle = set(node.get("defaults", [])) - accepted
+    parameters = {key: item for key, item in node["parameters"].items() if key not in idle}
+    unlisted = fitted.keys() - layout.attributes.keys()
+    if layout.is_open:
+        unlisted = {key for key in unlisted if callable(getattr(kind, key, None)) or "__" in key}
+    if unknown := (parameters.keys() - accepted) | unlisted:
         raise UnknownName(f"{min(unknown)!r} in {name}")
     value = kind(**{key: decode(item, arrays) for key, item in parameters.items()})
     vars(value).update({key: decode(item, arrays) for key, item in fitted.items()})
     check_attributes(name, value, layout.attributes, layout.rule)
+    if layout.is_open:
+        sklearn_parts.restore(value, node.get("behavior"))
     return value

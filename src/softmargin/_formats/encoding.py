@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from softmargin._formats import named_values, sklearn_parts
 from softmargin._formats.container import Arrays
 from softmargin._formats.layouts import LAYOUTS, Layout, type_name
 
@@ -31,6 +32,11 @@ class Encoder:
             return value if math.isfinite(value) else {"type": "float", "value": str(value)}
         if kind is list:
             return self._each(value, where)
+        if kind in (set, frozenset) and all(type(item) is str for item in value):
+            return {"type": kind.__name__, "items": sorted(value)}
+        if kind in (slice, range):
+            ends = [value.start, value.stop, value.step]
+            return {"type": kind.__name__, "items": self._each(ends, where)}
         if kind is tuple:
             return {"type": "tuple", "items": self._each(value, where)}
         if kind is dict:
@@ -52,6 +58,23 @@ class Encoder:
             return {"type": "random_state", "state": self.encode(value.get_state(), where)}
         if (name := type_name(kind)) is not None:
             return {"type": name} | self._object(value, LAYOUTS[name], where)
+        return self._setting(value, where)
+
+    def _setting(self, value: Any, where: str) -> Any:
+        """What only scikit-learn's objects hold."""
+        if type(value) is np.ma.MaskedArray:
+            mask = np.ma.getmaskarray(value)
+            data = np.where(mask, np.zeros((), value.dtype), value.data)  # not stale memory
+            return {"type": "masked_array", "items": self._each([data, mask], where)}
+        if isinstance(value, np.dtype) and value.kind in "biufOU":
+            return {"type": "dtype", "name": value.str}
+        if type(value).__name__ in ("Index", "RangeIndex") and hasattr(value, "to_numpy"):
+            return self._array(value.to_numpy(), where)  # a choice of pandas columns
+        if name := named_values.name_of(value):
+            return {"type": "named", "name": name}
+        if name := named_values.distribution_name(value):
+            arguments = self._each([value.args, value.kwds], where)
+            return {"type": "distribution", "name": name, "items": arguments}
         raise _unsupported(value, where)
 
     def _each(self, items: Any, where: str) -> list[Any]:
@@ -87,6 +110,14 @@ class Encoder:
         def named(attributes: dict[str, Any]) -> dict[str, Any]:
             return {name: self.encode(v, f"{where}.{name}") for name, v in attributes.items()}
 
+        if layout.is_open:
+            parameters, defaults = sklearn_parts.parameters_of(value)
+            return {
+                "parameters": named(parameters),
+                "defaults": defaults,
+                "fitted": named(sklearn_parts.state_of(value)),
+                "behavior": sklearn_parts.behavior(value),
+            }
         if dataclasses.is_dataclass(value):
             fields = dataclasses.fields(value)
             return {"parameters": named({f.name: getattr(value, f.name) for f in fields})}
@@ -107,9 +138,11 @@ def _unsupported(value: Any, where: str) -> TypeError:
     what, advice = f"a {kind.__module__}.{kind.__qualname__}", ""
     if hasattr(value, "best_estimator_"):
         advice = " Put the search's best_estimator_ in its place: it predicts the same."
+    elif kind.__module__.startswith(("sklearn.svm", "sklearn.kernel_ridge")):
+        advice = " Save softmargin.from_sklearn(model) instead: it predicts the same."
     elif callable(value) and hasattr(value, "__name__"):
         what = f"the callable {value.__name__}"
     return TypeError(
         f"Cannot save {where}: it is {what}. A model file holds no code, only softmargin's "
-        f"estimators and kernels, and scikit-learn's Pipeline and scalers.{advice}"
+        f"estimators and kernels, and scikit-learn's usual pipeline steps.{advice}"
     )

@@ -2,14 +2,14 @@
 
 Files must open in every later release. So a name here stays for good, even if its class moves,
 and an attribute that is added later must be optional. Parameters are stored by name, and one
-that an old file lacks takes its default.
+that an old file lacks takes its default. scikit-learn's types follow `sklearn_parts`.
 """
 
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
 
-from softmargin._formats import consistency
+from softmargin._formats import consistency, sklearn_parts
 from softmargin._formats.consistency import Attribute, Rule
 
 
@@ -18,6 +18,7 @@ class Layout:
     module: str
     attributes: dict[str, Attribute] = field(default_factory=dict)
     rule: Rule = consistency.no_rule
+    is_open: bool = False  # to attributes that are not listed
 
 
 def _array(*axes: str, optional: bool = False, nullable: bool = False) -> Attribute:
@@ -37,31 +38,35 @@ _LINEAR = _INPUT | dict.fromkeys(["coef_", "intercept_", "n_iter_"], _VALUE)
 _KERNEL_MACHINE = _INPUT | {
     "kernel_": _VALUE,
     "gamma_": _VALUE,
-    "shape_fit_": _VALUE,
-    "support_": _array("vectors"),
     "n_support_": _array("groups"),
     "support_vectors_": _VALUE,
     "dual_coef_": _array("lines", "vectors"),
     "intercept_": _array("machines"),
-    "slack_": _array("lines", "rows"),
-    "weight_norm_": _array("machines"),
-    "objective_": _array("machines"),
-    "duality_gap_": _array("machines"),
-    "n_iter_": _VALUE,
-    "fit_status_": _VALUE,
     "_weights": _array("machines", "features", nullable=True),
     "_callable_rows": _VALUE,
+    # A model from scikit-learn or LIBSVM lacks some of these, and only it has the last two.
+    "shape_fit_": _OPTIONAL,
+    "support_": _array("vectors", optional=True),
+    "slack_": _array("lines", "rows", optional=True),
+    "weight_norm_": _array("machines", optional=True),
+    "objective_": _array("machines", optional=True),
+    "duality_gap_": _array("machines", optional=True),
+    "n_iter_": _OPTIONAL,
+    "fit_status_": _OPTIONAL,
+    "_is_from_sklearn": _OPTIONAL,
+    "_libsvm": _OPTIONAL,
 }
 _KERNEL_CLASSIFIER = (
     _KERNEL_MACHINE
     | _CLASSES
     | {
-        "class_weight_": _array("classes"),
+        "class_weight_": _array("classes", optional=True),
+        "_tie_order": _array("classes", optional=True, nullable=True),
         "probA_": _array("sigmoids"),
         "probB_": _array("sigmoids"),
     }
 )
-_KERNEL_REGRESSOR = _KERNEL_MACHINE | {"epsilon_": _VALUE}
+_KERNEL_REGRESSOR = _KERNEL_MACHINE | {"epsilon_": _OPTIONAL}
 _ONE_CLASS = _KERNEL_MACHINE | {"offset_": _array("machines")}
 _KERNEL_RIDGE = _INPUT | {
     "X_fit_": _array("rows", "features"),
@@ -71,6 +76,19 @@ _KERNEL_RIDGE = _INPUT | {
     "_kernel": _VALUE,
     "_primal_coef": _VALUE,
 }
+_NYSTROM = _INPUT | {
+    "kernel_": _VALUE,
+    "gamma_": _VALUE,
+    "centers_": _array("centers", "features"),
+    "center_indices_": _array("centers"),
+    "dual_coef_": _VALUE,
+    "intercept_": _VALUE,
+    "objective_": _array("machines"),
+    "duality_gap_": _array("machines"),
+    "n_iter_": _VALUE,
+    "fit_status_": _VALUE,
+}
+_NYSTROM_CLASSIFIER = _NYSTROM | _CLASSES | {"class_weight_": _array("classes")}
 _GAUSSIAN_PROCESS = _INPUT | {
     "kernel_": _VALUE,
     "amplitude_": _VALUE,
@@ -99,15 +117,10 @@ _SEARCH = _INPUT | dict.fromkeys(
     _VALUE,
 )
 
-# What `set_output` sets.
-_OUTPUT = {"_sklearn_output_config": _OPTIONAL}
-_PER_FEATURE = _array("features", nullable=True)
-
-
-def _scaler(*per_feature: str, **others: Attribute) -> Layout:
-    attributes = _INPUT | _OUTPUT | dict.fromkeys(per_feature, _PER_FEATURE) | others
-    return Layout("sklearn.preprocessing", attributes)
-
+_PER_FEATURE = _array("features", optional=True, nullable=True)
+_SCALER = {"n_features_in_": Attribute(counts="features")} | dict.fromkeys(
+    ["center_", "mean_", "min_", "scale_"], _PER_FEATURE
+)
 
 LAYOUTS = {
     "Certificate": Layout("softmargin", rule=consistency.certificate),
@@ -117,6 +130,8 @@ LAYOUTS = {
     "SVR": Layout("softmargin", _KERNEL_REGRESSOR, consistency.kernel_machine),
     "NuSVR": Layout("softmargin", _KERNEL_REGRESSOR, consistency.kernel_machine),
     "OneClassSVM": Layout("softmargin", _ONE_CLASS, consistency.kernel_machine),
+    "NystromSVC": Layout("softmargin", _NYSTROM_CLASSIFIER, consistency.nystrom),
+    "NystromRidge": Layout("softmargin", _NYSTROM, consistency.nystrom),
     **{name: Layout("softmargin", _SEARCH) for name in ("SVCCV", "SVRCV", "KernelRidgeCV")},
     "LinearSVC": Layout("softmargin", _LINEAR | _CLASSES, consistency.linear_machine),
     "LinearSVR": Layout("softmargin", _LINEAR, consistency.linear_machine),
@@ -141,14 +156,13 @@ LAYOUTS = {
     "tables.ScaledTarget": Layout(
         "softmargin._tables.scaling", dict.fromkeys(["regressor_", "center_", "scale_"], _VALUE)
     ),
-    "sklearn.Pipeline": Layout("sklearn.pipeline"),
-    "sklearn.StandardScaler": _scaler("mean_", "var_", "scale_", n_samples_seen_=_VALUE),
-    "sklearn.MinMaxScaler": _scaler(
-        "min_", "scale_", "data_min_", "data_max_", "data_range_", n_samples_seen_=_VALUE
-    ),
-    "sklearn.MaxAbsScaler": _scaler("scale_", "max_abs_", n_samples_seen_=_VALUE),
-    "sklearn.RobustScaler": _scaler("center_", "scale_"),
-    "sklearn.Normalizer": _scaler(),
+    **{
+        f"sklearn.{name}": Layout(
+            f"sklearn.{module}", _SCALER if name.endswith("Scaler") else {}, is_open=True
+        )
+        for module, names in sklearn_parts.MODULES.items()
+        for name in names.split()
+    },
     # Unfitted only, as LPBoost's `estimator`. It keeps its fitted trees as arrays.
     "sklearn.DecisionTreeClassifier": Layout("sklearn.tree"),
     "sklearn.ExtraTreeClassifier": Layout("sklearn.tree"),

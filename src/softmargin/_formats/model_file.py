@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+import sklearn
 from sklearn.utils.validation import check_is_fitted
 
 from softmargin import __version__
@@ -11,6 +12,7 @@ from softmargin._formats.container import ModelFileError, read_container, write_
 from softmargin._formats.decoding import UnknownName, decode
 from softmargin._formats.encoding import Encoder
 from softmargin._formats.layouts import type_name
+from softmargin._formats.sklearn_parts import ChangedBehavior
 
 # What a document of the wrong structure raises on its way through `decode`.
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
@@ -24,8 +26,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     Parameters
     ----------
     model : estimator, CertifiedFit, Certificate or kernel
-        A fitted softmargin estimator, alone or in a scikit-learn `Pipeline` with
-        `StandardScaler`, `MinMaxScaler`, `MaxAbsScaler`, `RobustScaler` or `Normalizer`.
+        A fitted softmargin estimator, alone or in a scikit-learn pipeline or search, with the
+        usual scalers, imputers, encoders, projections and feature selectors.
     path : str or path
 
     Raises
@@ -51,7 +53,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     Raises
     ------
     ValueError
-        If the file is truncated, altered, of another kind or from a newer release.
+        If the file is truncated, altered, of another kind or from a newer release, or if the
+        installed scikit-learn would run one of its steps differently.
     """
     return load_with_notes(path)[0]
 
@@ -63,6 +66,7 @@ def save_with_notes(model: Any, path: str | os.PathLike[str], notes: dict[str, A
     encoder = Encoder()
     document = {
         "written_by": f"softmargin {__version__}",
+        "scikit-learn": sklearn.__version__,
         "model": encoder.encode(model, type(model).__name__),
         "notes": encoder.encode(notes, "notes"),
     }
@@ -84,9 +88,16 @@ def load_with_notes(path: str | os.PathLike[str]) -> tuple[Any, dict[str, Any]]:
         model, notes = decode(document["model"], arrays), decode(document["notes"], arrays)
     except UnknownName as error:
         raise ModelFileError(
-            f"{path} holds {error}, which is unknown here. It comes from a newer softmargin or "
-            "scikit-learn: upgrade them."
+            f"{path} holds {error}, which is unknown here. Install the releases that wrote it: "
+            f"{document.get('written_by')} and scikit-learn {document.get('scikit-learn', '1.9')}."
         ) from None
+    except ChangedBehavior as error:
+        raise ModelFileError(
+            f"{path} cannot be used with scikit-learn {sklearn.__version__}: {error}. It was saved "
+            f"with scikit-learn {document.get('scikit-learn')}: install that, or fit it again."
+        ) from error
+    except ImportError as error:
+        raise ModelFileError(f"{path} needs {error.name}, which is not installed.") from error
     except _MALFORMED as error:
         raise ModelFileError(f"{path} is not a valid model file: {error}.") from error
     if type_name(type(model)) is None or not isinstance(notes, dict):

@@ -1,0 +1,119 @@
+"""`softmargin export`."""
+
+import os
+import shlex
+from contextlib import ExitStack
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from softmargin._cli.files import check_output
+from softmargin._cli.printing import tell
+from softmargin._cli.running import OnProgress, plain_endings, with_progress
+
+# The files' contents, and what to say once they are written.
+Export = tuple[dict[Path, bytes], list[str]]
+_MOST_INPUTS = 12
+
+
+class Format(StrEnum):
+    ONNX = "onnx"
+    LIBSVM = "libsvm"
+
+
+def export(
+    model: Annotated[
+        Path,
+        typer.Argument(
+            metavar="MODEL", help="A file from `softmargin fit`, softmargin.save or svm-train."
+        ),
+    ],
+    to: Annotated[Format, typer.Option("--to", case_sensitive=False, help="The format to write.")],
+    output: Annotated[
+        Path,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="The file to write. For LIBSVM, any scaling goes in FILE.range.",
+        ),
+    ],
+) -> None:
+    """Write a model, with its preprocessing, for other programs to run."""
+
+    def work(on_progress: OnProgress) -> Export:
+        saved, notes = _read(model)
+        on_progress("Converting and checking", 0.0)
+        try:
+            return (_as_onnx if to is Format.ONNX else _as_libsvm)(saved, notes, output)
+        except (ImportError, TypeError) as error:
+            raise ValueError(str(error)) from error
+
+    with plain_endings():
+        check_output(output, model)
+        files, lines = with_progress(work)
+        for path in files:
+            check_output(path, model)
+        from softmargin._formats.atomic import replacing
+
+        with ExitStack() as stack:  # neither is replaced until both are written
+            for path, content in files.items():
+                file = stack.enter_context(replacing(path))
+                file.write(content)
+                file.flush()
+        for line in lines:
+            tell(line)
+
+
+def _read(path: Path) -> tuple[Any, dict[str, Any]]:
+    from softmargin._formats.libsvm_model import load_libsvm
+    from softmargin._formats.libsvm_text import is_libsvm_model
+    from softmargin._formats.model_file import load_with_notes
+
+    return (load_libsvm(path), {}) if is_libsvm_model(path) else load_with_notes(path)
+
+
+def _as_onnx(saved: Any, notes: dict[str, Any], output: Path) -> Export:
+    from softmargin._formats.onnx_export import with_spellings
+
+    proto = with_spellings(saved, notes.get("spellings"))
+    inputs = [_described(each) for each in proto.graph.input]
+    if len(inputs) > _MOST_INPUTS:
+        inputs[_MOST_INPUTS:] = [f"and {len(inputs) - _MOST_INPUTS:,} more"]
+    lines = [
+        f"Wrote {output}, which answers in onnxruntime as the model does on trial rows.",
+        f"Inputs: {', '.join(inputs)}.",
+        f"Outputs: {', '.join(each.name for each in proto.graph.output)}.",
+    ]
+    if notes.get("layout", {}).get("format") == "libsvm":
+        lines.append(f"Column 0 of X is the index {notes['layout']['first_index']}.")
+    return {output: proto.SerializeToString()}, lines
+
+
+def _described(value: Any) -> str:
+    from softmargin._tables.cells import shown
+
+    tensor = value.type.tensor_type
+    shape = " x ".join(str(axis.dim_param or axis.dim_value) for axis in tensor.shape.dim)
+    kind = value.doc_string
+    return f"{shown(value.name)} ({kind}{f', {shape}' * (len(tensor.shape.dim) > 1)})"
+
+
+def _as_libsvm(saved: Any, notes: dict[str, Any], output: Path) -> Export:
+    from softmargin._formats.scaled_libsvm import libsvm_files
+
+    first_index = notes.get("layout", {}).get("first_index", 1)
+    found = libsvm_files(saved, notes.get("spellings"), first_index)
+    files, remarks = {output: found.model.encode()}, [f"Note: {note}" for note in found.notes]
+    if found.ranges is None:
+        return files, [f"Wrote {output}, which takes rows as they are.", *remarks]
+    ranges = output.with_name(f"{output.name}.range")
+    quoted = [shlex.quote(os.fspath(path)) for path in (ranges, output)]
+    return files | {ranges: found.ranges.encode()}, [
+        f"Wrote {output} and {ranges}. The model is right only for rows scaled with that file:",
+        f"  svm-scale -r {quoted[0]} DATA > DATA.scaled",
+        f"  svm-predict DATA.scaled {quoted[1]} OUTPUT",
+        *remarks,
+    ]

@@ -1,0 +1,1 @@
+"""Models as ONNX graphs. These modules need the `onnx` extra."""

@@ -1,0 +1,167 @@
+"""Running a graph in onnxruntime, and comparing it with the model that it was made from."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+from softmargin._formats.graphs.estimators import Answers
+from softmargin._formats.graphs.graph import Tensor, dense
+from softmargin._formats.graphs.table import Inputs, nudged
+from softmargin._formats.graphs.wrappers import Stage
+from softmargin._runtime.arrays import Floats, Mask
+
+Results = dict[str, np.ndarray]
+
+# Shares of an output's range over the probes.
+_TOLERANCE = 1e-7
+_JUMP = 1e-4
+_FEWEST_PROBES, _MOST_SINGLE_PROBES = 4, 60
+
+
+def results_of(model: Any, answers: Answers, X: Any) -> Results:
+    """What Python says, under the names of the graph's outputs."""
+    found = {"prediction": model.predict(X)}
+    if answers.scores is not None:
+        found["scores"] = model.decision_function(X)
+    if answers.probabilities is not None:
+        found["probabilities"] = model.predict_proba(X)
+    return {name: np.asarray(values) for name, values in found.items()}
+
+
+def outputs_of(answers: Answers) -> dict[str, Tensor]:
+    prediction = answers.prediction
+    if answers.classes is not None:
+        prediction = prediction.graph.constant(_labels(answers.classes)).take(prediction, axis=0)
+    named = {"prediction": prediction, "scores": answers.scores}
+    named |= {"probabilities": answers.probabilities}
+    return {name: tensor for name, tensor in named.items() if tensor is not None}
+
+
+def _labels(classes: np.ndarray) -> np.ndarray:
+    labels = np.array(classes.tolist()) if classes.dtype == object else classes
+    if labels.dtype.kind not in "biufU":
+        raise TypeError(f"Cannot export to ONNX: it has no labels of the type {classes.dtype}.")
+    return labels
+
+
+def usable_probes(inputs: Inputs, python: Callable[[Any], Results]) -> tuple[Any, Results]:
+    """The places of the probes that Python accepts, and its results for them.
+
+    It may refuse an invented row, for instance one that puts a negative number in a logarithm.
+    """
+    places, failure = np.arange(inputs.n_probes), None
+    try:
+        return places, python(inputs.probes(places))
+    except ValueError:
+        accepted = []
+    for place in places[:_MOST_SINGLE_PROBES]:
+        try:
+            python(inputs.probes(places[[place]]))
+            accepted.append(place)
+        except ValueError as error:
+            failure = error
+    if len(accepted) < _FEWEST_PROBES:
+        raise ValueError(f"Cannot export this model to ONNX, as it fails on trial rows: {failure}")
+    return np.array(accepted), python(inputs.probes(np.array(accepted)))
+
+
+def check_stage(stage: Stage) -> None:
+    """The estimator alone, on rows near its own boundary or centers."""
+    python = partial(results_of, stage.estimator, stage.answers)
+    outputs, close_calls = outputs_of(stage.answers), stage.answers.close_calls
+    tensors = [*outputs.values(), *([close_calls] if close_calls else [])]
+    model = stage.rows.graph.model({stage.rows: None}, dict.fromkeys(tensors))
+    found = _run(model, {stage.rows.name: stage.probes})
+    wanted, again = python(stage.probes), python(nudged(stage.probes, np.random.default_rng(0)))
+    excused = _are_close_calls(found[len(outputs) :], wanted)
+    for name, values in zip(outputs, found, strict=False):
+        what = f"the {name} of {type(stage.estimator).__name__}"
+        _compare(what, values, wanted[name], again[name], excused)
+
+
+def check_whole(
+    model: Any, inputs: Inputs, places: Any, stages: list[Stage], wanted: Results, again: Results
+) -> None:
+    """The finished graph, and on the way the rows that reach each estimator."""
+    feeds, X = inputs.feeds(places), inputs.probes(places)
+    nudged_X = inputs.probes(places, is_nudged=True)
+    close_calls = [each.answers.close_calls for each in stages if each.answers.close_calls]
+    tensors = [*(stage.rows for stage in stages), *close_calls]
+    inner = _run(inputs.graph.model(inputs.declared(), dict.fromkeys(tensors)), feeds)
+    for stage, rows in zip(stages, inner, strict=False):
+        what = f"the rows that reach {type(stage.estimator).__name__}"
+        pair = (_transformed(stage.steps, each) for each in (X, nudged_X))
+        _compare(what, rows, next(pair), next(pair), np.zeros(len(rows), bool), by_column=True)
+    excused = _are_close_calls(inner[len(stages) :], wanted)
+    for output, values in zip(model.graph.output, _run(model, feeds), strict=True):
+        _compare(f"the {output.name}", values, wanted[output.name], again[output.name], excused)
+
+
+def _transformed(steps: tuple[Any, ...], X: Any) -> Floats:
+    X = X.copy() if hasattr(X, "copy") else X  # a step may work in place
+    for step in steps:
+        X = step.transform(X)
+    return dense(X)
+
+
+def _run(model: Any, feeds: dict[str, np.ndarray]) -> list[np.ndarray]:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4  # its errors come as exceptions too
+    try:
+        session = onnxruntime.InferenceSession(
+            model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+        )
+        return session.run(None, {each.name: feeds[each.name] for each in model.graph.input})
+    except Exception as error:  # onnxruntime's have no other base in common
+        raise ValueError(
+            f"Cannot export this model: onnxruntime {onnxruntime.__version__} fails on it. {error}"
+        ) from error
+
+
+def _are_close_calls(scores: list[Floats], wanted: Results) -> Mask:
+    """The rows whose class the last digits decide. If that is most rows, none is excused."""
+    close = np.zeros(len(wanted["prediction"]), bool)
+    for each in scores:
+        close |= np.abs(each).min(axis=1) <= 1e-10 * np.abs(each).max()
+    for name in wanted.keys() & {"scores", "probabilities"}:
+        if wanted[name].ndim == 2 and wanted[name].shape[1] > 1:
+            second, first = np.sort(wanted[name], axis=1)[:, -2:].T
+            close |= first - second <= 1e-12 * np.abs(first)
+    return close & (close.mean() <= 0.9)
+
+
+def _compare(
+    what: str, found: Any, wanted: Any, again: Any, excused: Mask, *, by_column: bool = False
+) -> None:
+    """`again` is Python's result for rows changed in their last digit, which shows its rounding."""
+    found, wanted, again = (each.reshape(len(excused), -1) for each in (found, wanted, again))
+    if found.shape != wanted.shape:
+        wrong = np.ones(len(excused), bool)
+    elif found.dtype.kind != "f":
+        wrong = (found != wanted).any(axis=1) & ~excused
+    else:
+        axis, known = 0 if by_column else None, np.isfinite(wanted)
+        middle = np.nan_to_num(np.nanmedian(np.where(known, wanted, np.nan), axis=axis))
+        # Most rows' range, so that one wild row does not widen the tolerance for the others.
+        spread = np.quantile(np.where(known, np.abs(wanted - middle), 0), 0.9, axis=axis)
+        spread = np.maximum(spread, np.abs(wanted - middle))
+        noise = np.abs(again - wanted)
+        noise = np.where(noise <= _JUMP * spread, noise, 0).max(axis=axis)
+        allowed = _TOLERANCE * spread + 16 * noise + 1e-13 * (np.abs(wanted) + 1e-2 * by_column)
+        wrong = (known & ~(np.abs(found - wanted) <= allowed)).any(axis=1) & ~excused
+    if wrong.any():
+        row = wrong.argmax()
+        raise ValueError(
+            f"Cannot export this model: onnxruntime disagrees with it on {what}, for "
+            f"{wrong.sum()} of {len(wrong)} trial rows ({_first_gap(found[row], wanted[row])})."
+        )
+
+
+def _first_gap(found: np.ndarray, wanted: np.ndarray) -> str:
+    if found.shape != wanted.shape:
+        return f"{len(found)} values for {len(wanted)}"
+    place = np.abs(found - wanted).argmax() if found.dtype.kind == "f" else 0
+    return f"{found.tolist()[place]!r} for {wanted.tolist()[place]!r}"
