@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from softmargin._guarantees.evidence.wrappers import opened
 from softmargin._report import rows
 from softmargin._report.boundary_field import Field, class_positions, coordinates, like, span
-from softmargin._report.display import MUTED, RIGHT, WRONG, Display, footnote, legend_beside
+from softmargin._report.display import INK, MUTED, RIGHT, WRONG, Display, footnote, legend_beside
 from softmargin._report.labels import distinct_labels, label
 from softmargin._runtime.arrays import Floats
 from softmargin.bounds._numbers import non_negative, positive
@@ -26,7 +26,7 @@ _MARKERS = "os^DvPX<"
 # Solvers stop at about this distance from the optimum, so a row on its margin has no slack.
 _ON_THE_MARGIN = 2e-3
 _MARGIN_STYLE: dict[str, Any] = {"linestyle": "--", "linewidth": 0.9, "color": MUTED}
-_SLACK_STYLE: dict[str, Any] = {"linewidth": 0.7, "color": "#333333", "alpha": 0.7}
+_SLACK_STYLE: dict[str, Any] = {"linewidth": 0.7, "color": INK, "alpha": 0.7}
 
 
 class BoundaryDisplay(Display):
@@ -132,7 +132,7 @@ class BoundaryDisplay(Display):
             segments = np.stack([self.points[joined], ends[joined]], axis=1)
             self.slack_lines_ = ax.add_collection(LineCollection(segments, **_SLACK_STYLE))
             if self.margin is not None:
-                ring = {"ms": self._size + 2.5, "mfc": "none", "mec": "#333333", "mew": 0.7}
+                ring = {"ms": self._size + 2.5, "mfc": "none", "mec": INK, "mew": 0.7}
                 ax.plot(*self.points[has_slack].T, "o", **ring, zorder=3)
                 name = f"{'tube: ±' if self._field is None else 'margin: '}{self.margin:.3g}"
                 handles.append(Line2D([], [], label=name, **_MARGIN_STYLE))
@@ -173,14 +173,14 @@ class BoundaryDisplay(Display):
             if (favor := field.favoring(place)).max() > 0:
                 ax.contourf(*grid, favor, [0, np.inf], colors=[color], alpha=0.13)
             if favor.min() < 0 < favor.max():
-                ax.contour(*grid, favor, [0], colors="#333333", linewidths=1.2)
+                ax.contour(*grid, favor, [0], colors=INK, linewidths=1.2)
             if self.margin is None:
                 continue
             if (margins := field.margin_of(place)).min() < self.margin < margins.max():
                 dashes = {"colors": [color], "linestyles": "--", "linewidths": 1}
                 line = ax.contour(*grid, margins, [self.margin], **dashes)
                 ends[own] = _nearest(self.points[own], np.concatenate(line.allsegs[0]), field)
-        return [*handles, Line2D([], [], color="#333333", lw=1.2, label="boundary")], ends
+        return [*handles, Line2D([], [], color=INK, lw=1.2, label="boundary")], ends
 
     def _draw_many_classes(self, ax: Any, field: Field) -> list[Any]:
         """Too many to name or to outline, so colors repeat."""

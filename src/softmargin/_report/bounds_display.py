@@ -20,8 +20,9 @@ from softmargin._report.bound_curves import Curve, bound_curves, require_few_mac
 from softmargin._report.display import MUTED, RIGHT, SLACK, Display, footnote, legend_beside
 from softmargin._report.labels import label
 from softmargin._report.rows import estimator_of
-from softmargin.bounds._display import percent_exact, percent_up
+from softmargin.bounds._display import number_up, percent_exact, percent_up
 
+PICKED = "It was picked for being the lowest curve, and its least value does not pay for that."
 _STYLES = {
     GUARANTEE: {"linewidth": 2},
     CONDITIONAL: {"linewidth": 2, "linestyle": "-."},
@@ -115,13 +116,14 @@ class MarginBoundsDisplay(Display):
             )
         with self._drawing(ax) as ax:
             ax.set(xscale="log", xlabel="Target margin", ylabel=self._quantity())
-            ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+            ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
             ax.xaxis.set_minor_locator(NullLocator())
             if margins := [each for curve in self.curves.values() for each in curve.margins]:
                 ax.set_xlim(min(margins), max(margins))
             self.lines_: dict[str, Any] = {}
             handles, top = self._draw_all(ax) if theorem is None else self._draw_terms(ax, theorem)
-            _scale_beyond_one(ax, top)
+            lowest = min((np.nanmin(line.get_ydata()) for line in self.lines_.values()), default=0)
+            _scale_beyond_one(ax, top, is_empty_below=theorem is None and lowest >= 1)
             legend_beside(ax, [*handles, _mark_vacuous(ax, top)])
             footnote(ax, self._worth(theorem), self._undrawn(theorem))
         return self
@@ -147,6 +149,7 @@ class MarginBoundsDisplay(Display):
         curve = self.curves[name]
         if not curve.terms:
             return [], 2.0
+        ax.set_xlim(curve.margins[0], curve.margins[-1])
         names, colors = zip(*(_TERMS[term] for term in curve.terms), strict=True)
         areas = ax.stackplot(
             curve.margins, *curve.terms.values(), labels=names, colors=colors, alpha=0.45
@@ -164,7 +167,7 @@ class MarginBoundsDisplay(Display):
             return "Value of the formula (no guarantee)"
         if self.table.tolerance is None:
             return "Bound on the error rate"
-        return f"Bound on misses by over {self.table.tolerance:.4g}"
+        return f"Bound on misses by over {number_up(self.table.tolerance)}"
 
     def _worth(self, theorem: str | None) -> str:
         if self._evidence.absent_classes:
@@ -172,7 +175,7 @@ class MarginBoundsDisplay(Display):
                 f"Class {label(self._evidence.absent_classes[0])} has no rows, so no bound applies."
             )
         if voids := self._evidence.choices.voids:
-            return f"Diagnostics, which bound nothing: {voids[0].partition('. ')[0].rstrip('.')}."
+            return f"These are diagnostics, which bound nothing. {voids[0].partition('. ')[0].rstrip('.')}."
         confidence = percent_exact(self.table.confidence)
         subject = "Each curve" if theorem is None else "This curve"
         text = (
@@ -199,15 +202,18 @@ def require_drawable(model: Any) -> None:
         require_few_machines(len(read(final).form.intercept))
 
 
-def _scale_beyond_one(ax: Any, top: float) -> None:
+def _scale_beyond_one(ax: Any, top: float, *, is_empty_below: bool) -> None:
     """Linear up to 100%, where a bound says something, and logarithmic above."""
     decades = math.log10(top)
-    ticks: dict[float, str] = {share: f"{share:.0%}" for share in (0, 0.25, 0.5, 0.75, 1)}
-    if top > 2:
-        ax.set_yscale("symlog", linthresh=1, linscale=max(1, 1.2 * decades))
+    ticks = {share: f"{share:.0%}" for share in np.linspace(0, 1, 2 if is_empty_below else 5)}
+    if top <= 6:
+        ticks |= {whole: f"{whole:.0%}" for whole in range(2, int(top) + 1)} or {1.5: "150%"}
+        ticks = {at: text for at, text in ticks.items() if top < 3 or at not in (0.25, 0.75)}
+    else:
+        ax.set_yscale("symlog", linthresh=1, linscale=decades * (0.2 if is_empty_below else 1.2))
         step = math.ceil(decades / 4)
         powers = range(step, int(decades) + 1, step)
-        ticks |= {10.0**power: f"$10^{{{power + 2}}}$%" for power in powers} or {2: "200%"}
+        ticks |= {10.0**power: f"$10^{{{power + 2}}}$%" for power in powers} or {5: "500%"}
     ax.set_yticks(list(ticks), list(ticks.values()))
     ax.yaxis.set_minor_locator(NullLocator())
     ax.set_ylim(0, top)

@@ -7,9 +7,11 @@ from typing import Any
 
 from matplotlib.font_manager import FontProperties
 from matplotlib.text import Text
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 # From Okabe and Ito's palette, which readers with any common color blindness can tell apart.
-RIGHT, WRONG, SLACK, MUTED = "#0072b2", "#d55e00", "#e69f00", "#777777"
+RIGHT, WRONG, SLACK = "#0072b2", "#d55e00", "#e69f00"
+INK, MUTED = "#333333", "#777777"
 _FOOTNOTE = "softmargin-footnote"
 
 
@@ -62,6 +64,12 @@ def legend_beside(ax: Any, handles: list[Any]) -> None:
         frameon=False,
         fontsize="small",
     )
+
+
+def write_in_full(axis: Any, n_ticks: int = 6) -> None:
+    """Few ticks with no offset or exponent, for quantities in the user's own units."""
+    axis.set_major_locator(MaxNLocator(n_ticks, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value + 0:,.12g}".replace("-", "−")))
 
 
 def ink_on(color: Any) -> str:

@@ -7,12 +7,12 @@ from matplotlib.ticker import PercentFormatter
 
 from softmargin._guarantees.margin_distribution import checked_tolerance
 from softmargin._report import rows
-from softmargin._report.display import MUTED, SLACK, WRONG, Display, footnote
+from softmargin._report.display import INK, MUTED, SLACK, Display, footnote, write_in_full
 from softmargin._report.labels import label
-from softmargin.bounds._display import percent
+from softmargin.bounds._display import number_up, percent
 from softmargin.bounds._numbers import finite_values, positive
 
-_MOST_ROWS = 50_000
+MOST_ROWS = 50_000
 _MOST_STEPS = 500
 _ZONES = "softmargin-zones"
 
@@ -65,7 +65,7 @@ class MarginDisplay(Display):
         Parameters
         ----------
         estimator : fitted estimator or CertifiedFit
-            As for `softmargin.margins`.
+            Any regressor, or a classifier that `softmargin.margins` takes.
         X, y : any labeled rows
             Of more than 50,000 (fewer with over 60 classes), a random sample is drawn.
         margin : float, optional
@@ -86,7 +86,7 @@ class MarginDisplay(Display):
         if tolerance is None:
             tolerance = rows.certified_tolerance(estimator)
         tolerance = checked_tolerance(estimator, is_regression, tolerance)
-        found = rows.row_margins(estimator, *rows.sampled(estimator, X, y, _MOST_ROWS), tolerance)
+        found = rows.row_margins(estimator, *rows.sampled(estimator, X, y, MOST_ROWS), tolerance)
         if margin is None and not is_regression:
             margin = rows.trained_margin(estimator)
         display = cls(found, margin=margin, name=name)
@@ -108,6 +108,7 @@ class MarginDisplay(Display):
             self._mark_zones(ax)
             ax.set(xlabel=self._quantity, ylabel="Share of rows at or below it", ylim=(-0.02, 1.02))
             ax.yaxis.set_major_formatter(PercentFormatter(1))
+            write_in_full(ax.xaxis, 7 if max(-ordered[0], ordered[-1]) < 1000 else 5)
             entries = ax.get_legend_handles_labels()[0]
             entries.sort(key=lambda entry: entry not in ax.lines)
             ax.legend(handles=entries, loc="best", fontsize="small")
@@ -120,7 +121,7 @@ class MarginDisplay(Display):
         key = f"{_ZONES}-{self.margin}"
         if any(line.get_gid() == key for line in ax.lines):
             return
-        ax.axvline(0, color=WRONG, linewidth=1, gid=key, zorder=1)
+        ax.axvline(0, color=INK, linewidth=1, gid=key, zorder=1)
         if self.margin is not None:
             ax.axvline(self.margin, color=MUTED, linewidth=1, linestyle="--", zorder=1)
             name = f"inside the target margin, {self.margin:.3g}"
@@ -129,7 +130,7 @@ class MarginDisplay(Display):
 
 def margin_name(model: Any, tolerance: float | None) -> str:
     if tolerance is not None:
-        return f"Margin: {tolerance:.4g} − |f(x) − y|"
+        return f"Margin: {number_up(tolerance)} − |f(x) − y|"
     if len(rows.estimator_of(model).classes_) > 2:
         return "Margin: the least over the row's machines"
     return "Margin: y f(x)"

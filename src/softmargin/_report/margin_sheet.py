@@ -4,7 +4,8 @@ from typing import Any
 
 from softmargin._guarantees.bound_table import MarginBounds
 from softmargin._guarantees.margin_distribution import Margins
-from softmargin._report.bounds_display import MarginBoundsDisplay, lowest_curve
+from softmargin._report.bounds_display import PICKED, MarginBoundsDisplay, lowest_curve
+from softmargin._report.display import footnote
 from softmargin._report.margin_display import MarginDisplay, margin_name
 from softmargin._report.pictures import encoded, house_style, new_figure
 from softmargin._report.rows import trained_margin
@@ -34,4 +35,5 @@ def margin_sheet(
         if bounds is not None and lowest is not None:
             bounds.plot(axes[2], theorem=lowest)
             axes[2].set_title(f"The terms of {lowest}", loc="left")
+            footnote(axes[2], PICKED)
         return encoded(figure, file_format), notes

@@ -34,8 +34,8 @@ def _data(study: Study) -> str:
     features = counted(columns.get("sparse", 0), "feature")
     if "sparse" not in columns:
         sizes = {word: len(columns[kind]) for kind, word in _KINDS.items() if columns.get(kind)}
-        features = joined([f"{size:,} {word}" for word, size in sizes.items()])
-        features += " column" if sum(sizes.values()) == 1 else " columns"
+        kinds = [f"{size:,} {word}" for word, size in sizes.items()] if len(sizes) > 1 else sizes
+        features = f"{counted(sum(sizes.values()), 'column')} ({', '.join(kinds)})"
     kind = "" if study.is_regression else f" ({len(account['class_counts']):,} classes)"
     text = (
         f"We used softmargin {__version__} to predict “{account['target']}”{kind} from {features} "
@@ -45,13 +45,21 @@ def _data(study: Study) -> str:
         text += f", which formed {account['groups']:,} groups by “{account['group']}”"
     excluded = [f"{counted(n, 'row')} without a label" for n in [account["unlabeled_rows"]] if n]
     if left_out := columns.get("left_out"):
-        excluded.append(f"{counted(len(left_out), 'other column')} of no use for prediction")
-    return f"{text}. We excluded {joined(excluded)}." if excluded else f"{text}."
+        reasons = "; ".join(dict.fromkeys(left_out.values()))
+        excluded.append(f"{counted(len(left_out), 'other column')} ({reasons})")
+    text += f". We excluded {joined(excluded)}." if excluded else "."
+    if n_unread := int((~study.is_readable).sum()):
+        text += (
+            f" We did not train on {counted(n_unread, 'row')} whose label could not be read, but "
+            "counted such rows as errors where they were held out."
+        )
+    return text
 
 
 def _settings(study: Study) -> list[str]:
     def listing(names: list[str]) -> str:
-        return joined([f"{name} = {short(settings[name])}" for name in names])
+        units = {"epsilon": " (in the target's units)"}
+        return joined([f"{name} = {short(settings[name])}{units.get(name, '')}" for name in names])
 
     settings, sentences = study.account["settings"], []
     if fixed := [name for name in settings if name in study.fixed]:
@@ -73,11 +81,10 @@ def _settings(study: Study) -> list[str]:
             f"We chose {listing(tuned)} among {counted(n_tried, 'candidate')} for the lowest "
             f"{first.measure}, {how}."
         )
-    if "optimizer" in settings.keys() - study.fixed:
-        sentences.append(
-            "The prior was fitted by marginal likelihood on at most 1,000 rows"
-            + (f", which gave {listing(found)}." if found else ".")
-        )
+    if settings.get("optimizer") is not None:
+        sentences.append("The prior was fitted by marginal likelihood.")
+    elif found and "optimizer" in settings.keys() - study.fixed:
+        sentences.append(f"Marginal likelihood on at most 1,000 rows gave {listing(found)}.")
     elif others := [name for name in found if name not in tuned]:
         sentences.append(f"The program set {listing(others)}.")
     return sentences
@@ -113,6 +120,8 @@ def _holdouts(study: Study) -> list[str]:
             "two were given 80% and 20% of the chance that the claim is false."
         )
         return sentences + _time_limit(study)
+    if certificate.tolerance == math.inf:
+        return [*sentences, "The model described here is one of the three."]
     n_claims = account["claims"]
     over = "three hold-outs" + (f" and this model's {n_claims:,} claims" if n_claims > 1 else "")
     best = "fewest errors"
@@ -149,8 +158,10 @@ def _all_rows(study: Study, table: MarginBounds | None) -> list[str]:
             f"The model was fitted on the other {certificate.n_units:,} rows, and its limit "
             "follows from the number of its support vectors, allowing for the solver's error. "
             "No rows were held out.",
+            *["The tolerance is epsilon plus that error."]
+            * (study.is_regression and study.tolerance is None),
         ]
-    best = "" if table is None or table.best is None else f" It was {table.best.source}."
+    best = "" if table is None or table.best is None else f" The least was: {table.best.source}."
     return [
         pilot,
         f"The model was fitted on all {study.account['rows']:,} rows, and none were held out. Its "
@@ -183,11 +194,11 @@ def _results(study: Study) -> list[str]:
             source = "on the training rows"
     sentences = [
         f"With {percent_exact(certificate.confidence)} {jointly}confidence, {joined(claims)}.",
-        f"The estimated rate, {source}, is {percent(certificate.estimate)}, against "
+        f"The estimated {'miss' if study.is_regression else 'error'} rate, {source}, is {percent(certificate.estimate)}, against "
         f"{percent(certificate.baseline)} for always answering {constant}.",
     ]
     if certificate.upper_bound >= certificate.baseline:
-        sentences.append("The limit therefore does not show that the model beats that baseline.")
+        sentences.append("The limit on that rate does not show that the model beats this baseline.")
     return sentences
 
 

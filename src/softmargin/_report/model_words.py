@@ -35,7 +35,9 @@ def joined(parts: list[str]) -> str:
 
 
 def short(value: Any) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
+    if hasattr(value, "gamma"):  # a fitted kernel
+        return f"{type(value).__name__}(gamma={value.gamma:.6g})"
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
 def describe_model(pipeline: Any, *, is_balanced: bool) -> str:

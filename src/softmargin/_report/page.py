@@ -10,8 +10,9 @@ from softmargin import __version__
 from softmargin._guarantees.wording import WARNING, percent_down
 from softmargin._report.methods import methods_paragraph
 from softmargin._report.model_words import short
-from softmargin._report.plates import Theory, result_plates
+from softmargin._report.plates import result_plates
 from softmargin._report.study import Study
+from softmargin._report.theory import Theory
 from softmargin.bounds._display import percent, percent_exact, percent_up, printable
 
 _MOST_NAMES = 100
@@ -43,12 +44,12 @@ def report_page(study: Study, on_progress: Callable[[str, float], None]) -> str:
         plates=plates,
         theory=theory,
         theory_plates=theory.plates(),
-        bound_cells=None if theory.table is None else theory.table._cells(),
         facts=list(_facts(study)),
         left_out=_left_out(study.account["columns"]),
         methods=methods_paragraph(study, theory.table),
         version=__version__,
         warning=WARNING,
+        has_warnings=any(note.startswith(WARNING) for note in study.certificate.notes),
     )
 
 

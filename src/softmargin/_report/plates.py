@@ -2,31 +2,27 @@
 
 import base64
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from softmargin._guarantees.bound_table import MarginBounds
-from softmargin._guarantees.evidence.record import Choices
-from softmargin._guarantees.margin_table import margin_bounds, tabulate
 from softmargin._report.boundary_display import BoundaryDisplay
-from softmargin._report.bounds_display import MarginBoundsDisplay, lowest_curve, require_drawable
 from softmargin._report.confusion_display import ConfusionDisplay, count_answers
-from softmargin._report.margin_display import MarginDisplay
+from softmargin._report.margin_display import MOST_ROWS, MarginDisplay, margin_name
 from softmargin._report.pictures import encoded, house_style, new_figure
 from softmargin._report.residual_display import ResidualDisplay
+from softmargin._report.rows import row_margins, sampled, trained_margin
 from softmargin._report.study import Study
 from softmargin._report.tuning_display import TuningDisplay
 from softmargin._tables.cells import counted
 
-_HALF, _WHOLE = (4.7, 3.6), (9.4, 3.5)
+_HALF, _WHOLE = (4.7, 3.6), (9.6, 3.8)
 _FLATTERS = "This hold-out was the best of three, so its figures flatter the model slightly."
 _SEEN = "The model was fitted on them, so they flatter it."
-_TOLERANCE_FROM_ROWS = "The tolerance came from these rows. Give --tolerance."
-_GROUPED = "Rows of one group are not independent draws."
+_MOST_CURVES = 6
 
 
 @dataclass(frozen=True)
@@ -45,7 +41,7 @@ def reason(error: Exception) -> str:
     return f"It failed with {type(error).__name__}: {error}".removesuffix(": ")
 
 
-def _plate(title: str, draw: Callable[[Any], str], *, is_wide: bool = False) -> Plate:
+def plate(title: str, draw: Callable[[Any], str], *, is_wide: bool = False) -> Plate:
     """`draw` takes the axes and returns the caption."""
     try:
         with house_style("svg"):
@@ -58,9 +54,15 @@ def _plate(title: str, draw: Callable[[Any], str], *, is_wide: bool = False) -> 
 
 
 def result_plates(study: Study) -> list[Plate]:
-    first = ("Residuals", _residuals) if study.is_regression else ("Confusion matrix", _confusion)
-    drawings = [first, ("Margins", _margins), ("Tuning", _tuning), ("Boundary", _boundary)]
-    return [_plate(title, lambda ax, draw=draw: draw(study, ax)) for title, draw in drawings]  # type: ignore[misc]
+    drawings = {"Residuals": _residuals, "Margins": _margins}
+    if not study.is_regression:
+        drawings = {"Confusion matrix": _confusion, "Margins": _margins}
+        drawings["Margins by class"] = _margins_by_class
+    drawings |= {"Tuning": _tuning, "Boundary": _boundary}
+    return [
+        plate(title, partial(draw, study), is_wide=draw in (_residuals, _boundary))
+        for title, draw in drawings.items()
+    ]
 
 
 def _answers(study: Study) -> tuple[Any, Any, str]:
@@ -97,7 +99,7 @@ def _residuals(study: Study, ax: Any) -> str:
     return caption
 
 
-def _usable_tolerance(study: Study) -> float | None:
+def usable_tolerance(study: Study) -> float | None:
     if (tolerance := study.certificate.tolerance) in (0, np.inf):
         raise ValueError("A regressor's margins are measured from a tolerance above 0.")
     return tolerance
@@ -107,7 +109,7 @@ def _margins(study: Study, ax: Any) -> str:
     parts = {"training": study.training}
     if study.held_out is not None and study.n_unlabeled is None:
         parts["held-out"] = study.held_out
-    tolerance, drawn = _usable_tolerance(study), []
+    tolerance, drawn = usable_tolerance(study), []
     for name, rows in parts.items():
         X, y = study.as_the_model_has_them(rows)
         MarginDisplay.from_estimator(study.fit, X, y, tolerance=tolerance, name=name, ax=ax)
@@ -120,6 +122,26 @@ def _margins(study: Study, ax: Any) -> str:
         meaning = "A row right of 0 is classified rightly; one left of it may still be."
     caveat = "A wide gap between the curves is overfitting." if len(drawn) > 1 else _SEEN
     return f"On {' and '.join(drawn)}. {caveat} {meaning}"
+
+
+def _margins_by_class(study: Study, ax: Any) -> str:
+    rows, which = study.training, f"training rows. {_SEEN}"
+    if study.held_out is not None and study.n_unlabeled is None:
+        rows, which = study.held_out, f"held-out rows. {_FLATTERS}"
+    X, y = study.as_the_model_has_them(rows)
+    n_rows, (X, y) = len(y), sampled(study.fit, X, y, MOST_ROWS)
+    margins, (classes, places) = row_margins(study.fit, X, y), np.unique(y, return_inverse=True)
+    shares = np.bincount(places, margins <= 0) / np.bincount(places)
+    shown = np.sort(np.argsort(-shares, kind="stable")[:_MOST_CURVES])
+    for place in shown:
+        name, target = study.spelled(classes[place]), trained_margin(study.fit)
+        MarginDisplay(margins[places == place], margin=target, name=name).plot(ax)
+    ax.set_xlabel(margin_name(study.fit, None))
+    some = f"a random {len(y):,} of " if len(y) < n_rows else ""
+    caption = f"On {some}the {n_rows:,} {which}"
+    if len(shown) < len(classes):
+        caption += f" Of {len(classes):,} classes, these {len(shown)} are left of 0 most often."
+    return caption
 
 
 def _tuning(study: Study, ax: Any) -> str:
@@ -152,14 +174,9 @@ def _tuning(study: Study, ax: Any) -> str:
 def _boundary(study: Study, ax: Any) -> str:
     columns, n_axes = study.account["columns"], 1 if study.is_regression else 2
     numbers = columns.get("numbers", [])
-    n_used = columns.get("sparse") or sum(
-        len(columns.get(kind, ())) for kind in ("numbers", "categories", "dates")
-    )
-    if not len(numbers) == n_used == n_axes:
-        raise ValueError(
-            f"It needs a table with just {counted(n_axes, 'column')} of numbers, and this model "
-            f"uses {counted(n_used, 'column')}."
-        )
+    if len(numbers) != n_axes or columns.get("categories") or columns.get("dates"):
+        wanted = "one column" if study.is_regression else "two columns"
+        raise ValueError(f"It needs a model of a table that uses just {wanted} of numbers.")
     X, y = study.as_the_model_has_them(study.training)
     X = pl.DataFrame([X.get_column(name) for name in numbers])
     display = BoundaryDisplay._measured(study.fit, X.cast(pl.Float64, strict=False), y)
@@ -169,62 +186,3 @@ def _boundary(study: Study, ax: Any) -> str:
         display._classes = [study.spelled(key) for key in display._classes]
     display.plot(ax)
     return f"On the training rows. {_SEEN}"
-
-
-class Theory:
-    """The margin bounds of the model's training rows."""
-
-    def __init__(self, study: Study) -> None:
-        self.study = study
-        self.table: MarginBounds | None = None
-        self.why_not: str | None = None
-        try:
-            self.table = _tabulated(study)
-        except Exception as error:
-            self.why_not = reason(error)
-
-    @cached_property
-    def _display(self) -> MarginBoundsDisplay:
-        assert self.table is not None
-        return MarginBoundsDisplay(self.table)
-
-    def plates(self) -> list[Plate]:
-        if self.table is None:
-            return []
-        return [
-            _plate("Each bound against the target margin", self._curves, is_wide=True),
-            _plate("The lowest curve and its terms", self._terms, is_wide=True),
-        ]
-
-    def _curves(self, ax: Any) -> str:
-        n_rows = self._display.plot(ax).table.n_samples
-        outside = " outside the pilot share" if self.study.n_pilot else ""
-        return f"On the {n_rows:,} training rows{outside}."
-
-    def _terms(self, ax: Any) -> str:
-        if (lowest := lowest_curve(self._display)) is None:
-            raise ValueError("No bound has a value at any target margin.")
-        self._display.plot(ax, theorem=lowest)
-        return "On the same rows. A wider target margin costs more loss and less complexity."
-
-
-def _tabulated(study: Study) -> MarginBounds:
-    require_drawable(study.fit)
-    # `margin_bounds` leaves out the pilot rows itself.
-    X, y = study.as_the_model_has_them(
-        study.training if study.uses_holdout else np.arange(len(study.y))
-    )
-    confidence, method = study.certificate.confidence, study.certificate.method
-    table = margin_bounds(
-        study.fit, X, y, confidence=confidence, tolerance=_usable_tolerance(study)
-    )
-    voids = (_GROUPED,) * (study.certificate.unit == "group")
-    voids += (_TOLERANCE_FROM_ROWS,) * (study.is_regression and study.tolerance is None)
-    if not voids and method != "margin":
-        return table
-    evidence = table._evidence
-    assert evidence is not None
-    # The margin certificate is the best of the rows other than the support vector count.
-    count = None if method == "margin" else evidence.count
-    evidence = replace(evidence, count=count, choices=evidence.choices & Choices(voids=voids))
-    return replace(tabulate(evidence, confidence), assumptions=table.assumptions)

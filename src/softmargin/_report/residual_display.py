@@ -3,12 +3,11 @@
 from typing import Any, Self
 
 import numpy as np
-from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from softmargin._guarantees.certificate import Certificate
 from softmargin._guarantees.losses import checked_target, predictions
 from softmargin._report import rows
-from softmargin._report.display import MUTED, RIGHT, WRONG, Display, footnote
+from softmargin._report.display import MUTED, RIGHT, WRONG, Display, footnote, write_in_full
 from softmargin.bounds._display import number_up, percent, percent_exact, percent_up
 from softmargin.bounds._numbers import non_negative
 
@@ -110,9 +109,8 @@ class ResidualDisplay(Display):
             ax.axhline(0, color=MUTED, linewidth=0.8)
             self._draw_band(ax)
             ax.set(xlabel="Predicted value", ylabel="Actual less predicted")
-            ax.xaxis.set_major_locator(MaxNLocator(5))
-            for axis in ax.xaxis, ax.yaxis:
-                axis.set_major_formatter(FuncFormatter(lambda value, _: _number(value)))
+            write_in_full(ax.xaxis)
+            write_in_full(ax.yaxis, 8)
             footnote(ax, *notes)
         return self
 
@@ -136,7 +134,3 @@ class ResidualDisplay(Display):
             f"With {percent_exact(self.certificate.confidence)} confidence, at most "
             f"{percent_up(self.certificate.upper_bound)} of {rows} fall outside the band."
         )
-
-
-def _number(value: float) -> str:
-    return f"{value + 0:,.12g}".replace("-", "−")

@@ -9,7 +9,7 @@ from sklearn.utils import _safe_indexing, get_tags, indexable
 from softmargin._guarantees.certified_fit import CertifiedFit
 from softmargin._guarantees.evidence.observation import observe
 from softmargin._guarantees.evidence.wrappers import opened
-from softmargin._guarantees.losses import checked_target
+from softmargin._guarantees.losses import checked_target, predictions
 from softmargin._runtime.arrays import Floats, Indices
 
 _MOST_SCORES = 200_000_000
@@ -58,8 +58,10 @@ def sampled(model: Any, X: Any, y: Any, most: int) -> tuple[Any, Any]:
 
 def row_margins(model: Any, X: Any, y: Any, tolerance: float | None = None) -> Floats:
     """`margins(...).functional`, without the pass over the support vectors that ‖w‖ takes."""
+    if tolerance is not None:
+        return tolerance - np.abs(predictions(model.predict, X, len(y)) - y)
     seen = observe(model, X, y)
-    least = seen.margins(tolerance).min(axis=1)
+    least = seen.margins(None).min(axis=1)
     return np.tanh(least) if getattr(seen.parts.final, "squash", False) else least
 
 

@@ -92,7 +92,7 @@ class TuningDisplay(Display):
         shown = _checked_settings(settings, dials, varied)
         cells = self._best_in_cells([dials[name] for name in shown])
         self.surface_ = np.where(cells >= 0, self.scores[cells], np.nan)
-        notes = ["The marked score is flattered by having been picked."]
+        notes = ["Picking the best score flatters it."]
         if others := [label(name) for name in varied if name not in shown]:
             notes.append(f"Each score is at the best {' and '.join(others)} that was tried.")
         if self._was_dropped[cells[cells >= 0]].any():
