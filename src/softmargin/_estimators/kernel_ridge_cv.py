@@ -1,5 +1,6 @@
 """Kernel ridge regression that chooses its own alpha and gamma."""
 
+from itertools import starmap
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,6 +17,7 @@ from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.memory import require_memory
 from softmargin._runtime.threads import Workers
 from softmargin._tuning.ridge_path import RidgePath
+from softmargin._tuning.spreading import is_spreading, spread
 from softmargin.kernels import Linear
 
 _PASSED_ON = ("kernel", "degree", "coef0", "fit_intercept")
@@ -105,17 +107,28 @@ class KernelRidgeCV(MultiOutputMixin, RegressorMixin, Search):
         require_memory(24 * n_rows**2, f"Tuning on {n_rows:,} rows", "Tune on a sample of them.")
         splits = sample.splits or [(np.arange(n_rows), np.arange(n_rows))]
         scores = np.full((len(candidates), len(splits)), np.nan)
+        cells, jobs = [], []
         for gamma in dict.fromkeys(candidate.get("gamma") for candidate in candidates):
             places = [i for i, each in enumerate(candidates) if each.get("gamma") == gamma]
             for k, (train, test) in enumerate(splits):
-                if len(train) and len(test) and not deadline.passed:
-                    on_path = [candidates[i] for i in places]
-                    scores[places, k] = self._path_scores(on_path, sample, train, test)
+                if len(train) and len(test):
+                    cells.append((places, k))
+                    jobs.append(([candidates[i] for i in places], sample, train, test, deadline))
+        found = (spread if is_spreading() else starmap)(self._path_scores, jobs)
+        for cell, on_path in zip(cells, found, strict=True):
+            scores[cell] = on_path
         return scores
 
     def _path_scores(
-        self, candidates: list[Candidate], sample: Sample, train: Indices, test: Indices
+        self,
+        candidates: list[Candidate],
+        sample: Sample,
+        train: Indices,
+        test: Indices,
+        deadline: Deadline,
     ) -> list[float]:
+        if deadline.passed:
+            return [np.nan] * len(candidates)
         X, y = sample.X[train], sample.y.reshape(len(sample.y), -1)
         kernel = resolved_kernel(self._estimator(**candidates[0]), X)
         assert kernel is not None

@@ -23,6 +23,15 @@ from softmargin._solvers.linear.solve import solve
 from softmargin._solvers.status import Status
 
 _ENTRIES_A_BATCH = 1_000_000
+SMALLEST_COST = 1e-200  # less is beyond any effect, and its reciprocal could overflow
+
+
+def require_moderate_cost(largest: float) -> None:
+    if not 1e-100 < largest < 1e100:
+        raise ValueError(
+            f"C times the largest sample weight is {largest:g}; "
+            "it must be between 1e-100 and 1e100."
+        )
 
 
 class LinearMachine(BaseEstimator):
@@ -42,12 +51,8 @@ class LinearMachine(BaseEstimator):
         costs = checked_weights(sample_weight, n_samples)
         with np.errstate(over="ignore"):
             costs *= self.C
-        if not 1e-100 < costs.max() < 1e100:
-            raise ValueError(
-                f"C times the largest sample weight is {costs.max():g}; "
-                "it must be between 1e-100 and 1e100."
-            )
-        costs[costs < 1e-200] = 0  # beyond any effect, and their reciprocals could overflow
+        require_moderate_cost(costs.max())
+        costs[costs < SMALLEST_COST] = 0
         return costs
 
     def _solve(
@@ -60,18 +65,12 @@ class LinearMachine(BaseEstimator):
         l1: bool = False,
         n_jobs: int | None = 1,
     ) -> Status:
-        """Store a row of `coef_` for each weight vector, and return the worst ending."""
-        require_memory(
-            8 * (3 * n_problems + 5) * X.shape[1],  # three copies of coef_, and a solver's vectors
-            f"Fitting {n_problems:,} x {X.shape[1]:,} weights",
-            "Drop empty columns, or hash the features into fewer.",
-        )
-        bias = float(self.intercept_scaling) if self.fit_intercept else 0.0
-        design = Design(X, bias, deadline)
+        """`_store` for rows in memory."""
+        design = Design(X, self._bias, deadline)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
 
         def solve_one(number: int) -> Solution:
-            solution = solve(
+            return solve(
                 design,
                 problem(number),
                 l1=l1,
@@ -80,6 +79,30 @@ class LinearMachine(BaseEstimator):
                 max_iter=int(self.max_iter),
                 seed=seed,
             )
+
+        return self._store(solve_one, n_problems, deadline, n_jobs)
+
+    @property
+    def _bias(self) -> float:
+        return float(self.intercept_scaling) if self.fit_intercept else 0.0
+
+    def _store(
+        self,
+        solve_one: Callable[[int], Solution],
+        n_problems: int,
+        deadline: Deadline,
+        n_jobs: int | None,
+    ) -> Status:
+        """Store a row of `coef_` for each weight vector, and return the worst ending."""
+        n_features = self.n_features_in_
+        require_memory(
+            8 * (3 * n_problems + 5) * n_features,  # three copies of coef_, and a solver's vectors
+            f"Fitting {n_problems:,} x {n_features:,} weights",
+            "Drop empty columns, or hash the features into fewer.",
+        )
+
+        def solve_and_tell(number: int) -> Solution:
+            solution = solve_one(number)
             if self.verbose:
                 sys.stderr.write(
                     f"[{type(self).__name__}] problem {number + 1} of {n_problems}: "
@@ -90,11 +113,11 @@ class LinearMachine(BaseEstimator):
             return solution
 
         with Workers(n_jobs) as workers:
-            solutions = workers.map(solve_one, range(n_problems), on_error=deadline.cancel)
+            solutions = workers.map(solve_and_tell, range(n_problems), on_error=deadline.cancel)
         weights = np.vstack([solution.weights for solution in solutions])
         # Fortran order, as in scikit-learn, lets sparse rows be scored without a copy of coef_.
         self.coef_ = np.array(weights[:, :-1], order="F")
-        self.intercept_ = bias * weights[:, -1] if self.fit_intercept else 0.0
+        self.intercept_ = self._bias * weights[:, -1] if self.fit_intercept else 0.0
         self.n_iter_ = max(solution.n_iter for solution in solutions)
         endings = (s.status for s in solutions if s.status is not Status.CONVERGED)
         return next(endings, Status.CONVERGED)

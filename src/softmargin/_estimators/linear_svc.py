@@ -1,5 +1,6 @@
 """Linear support vector classification."""
 
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,9 +10,11 @@ from sklearn.preprocessing import LabelBinarizer
 from sklearn.utils import check_consistent_length
 from sklearn.utils._param_validation import StrOptions, validate_params
 from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.validation import check_is_fitted
 
 from softmargin._estimators.all_or_nothing import all_or_nothing
-from softmargin._estimators.linear_base import LinearMachine
+from softmargin._estimators.dask_rows import DaskScoreMixin, class_shards
+from softmargin._estimators.linear_base import SMALLEST_COST, LinearMachine, require_moderate_cost
 from softmargin._estimators.validation import (
     N_JOBS,
     POSITIVE,
@@ -21,17 +24,23 @@ from softmargin._estimators.validation import (
 )
 from softmargin._problems import linear as problems
 from softmargin._runtime.arrays import Floats, Indices, Rows
+from softmargin._runtime.dask_input import is_dask, lazily
 from softmargin._runtime.deadline import Deadline
+from softmargin._runtime.shards import Shard
 from softmargin._solvers.linear.design import Design
-from softmargin._solvers.linear.records import MulticlassLoss, ResidualLoss
+from softmargin._solvers.linear.records import MulticlassLoss, ResidualLoss, Solution
+from softmargin._solvers.linear.sharded_loss import ShardedProblem
+from softmargin._solvers.linear.solve import solve_on_shards
 from softmargin._solvers.status import Status
 
 
-class LinearSVC(ClassifierMixin, SparseCoefMixin, LinearMachine):
+class LinearSVC(DaskScoreMixin, ClassifierMixin, SparseCoefMixin, LinearMachine):
     """Linear support vector classifier, for many rows or many columns.
 
     Minimizes ½‖w‖² + C Σᵢ sᵢ max(0, 1 − yᵢ w·xᵢ)² by default, where s are the weights and each
-    row has a constant last feature, so that the intercept is penalized too.
+    row has a constant last feature, so that the intercept is penalized too. That default problem
+    also takes Dask arrays and data frames, whose rows stay on the workers. Any model predicts on
+    them lazily.
 
     Parameters
     ----------
@@ -93,6 +102,7 @@ class LinearSVC(ClassifierMixin, SparseCoefMixin, LinearMachine):
         "class_weight": [None, dict, StrOptions({"balanced"})],
         "n_jobs": N_JOBS,
     }
+    _takes_dask = True
 
     def __init__(
         self,
@@ -128,28 +138,54 @@ class LinearSVC(ClassifierMixin, SparseCoefMixin, LinearMachine):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to dense or sparse rows. A weight of k counts as k copies of its row."""
+        """Fit to dense, sparse or Dask rows. A weight of k counts as k copies of its row."""
         self._validate_params()
         self._refuse_unsupported()
         deadline = Deadline(self.max_time)
+        fit = self._fit_on_dask if is_dask(X, y, sample_weight) else self._fit_in_memory
         with all_or_nothing(self):
-            X = checked_rows(self, X, reset=True)
-            classes, labels = checked_labels(self, X, y)
-            costs = self._costs(sample_weight, X.shape[0])
-            class_weights = self._class_weights(classes, labels, costs)
-            present = class_weights > 0
-            if present.sum() < 2:
-                raise ValueError(
-                    f"The weights leave only the classes {classes[present].tolist()}; "
-                    "a classifier needs at least two."
-                )
-            self.classes_ = classes[present]
-            costs[~present[labels]] = 0
-            places = np.maximum(present.cumsum() - 1, 0)
-            labels = places.astype(np.min_scalar_type(len(classes)))[labels]
-            status = self._fit_classes(X, labels, costs, class_weights[present], deadline)
+            status = fit(X, y, sample_weight, deadline)
         warn_unless_converged(self, status)
         return self
+
+    def _fit_in_memory(self, X: Any, y: Any, sample_weight: Any, deadline: Deadline) -> Status:
+        X = checked_rows(self, X, reset=True)
+        classes, labels = checked_labels(self, X, y)
+        costs = self._costs(sample_weight, X.shape[0])
+        class_weights = self._class_weights(classes, np.bincount(labels, costs))
+        present = class_weights > 0
+        self.classes_ = classes[present]
+        costs[~present[labels]] = 0
+        places = np.maximum(present.cumsum() - 1, 0)
+        labels = places.astype(np.min_scalar_type(len(classes)))[labels]
+        return self._fit_classes(X, labels, costs, class_weights[present], deadline)
+
+    def _fit_on_dask(self, X: Any, y: Any, sample_weight: Any, deadline: Deadline) -> Status:
+        for name, only in ("penalty", "l2"), ("loss", "squared_hinge"), ("multi_class", "ovr"):
+            if getattr(self, name) != only:
+                raise ValueError(
+                    f"On Dask input LinearSVC needs {name}={only!r}, not {getattr(self, name)!r}."
+                )
+        shards, classes, totals = class_shards(self, X, y, sample_weight, deadline)
+        require_moderate_cost(float(self.C) * float(totals.sum()) / shards.n_rows)
+        class_weights = self._class_weights(classes, totals)
+        present = np.flatnonzero(class_weights)
+        self.classes_ = classes[present]
+
+        def solve_one(number: int) -> Solution:
+            if len(present) == 2:
+                positive, factors = present[1], class_weights
+            else:
+                positive, every = present[number], np.arange(len(classes))
+                factors = problems.one_vs_rest_costs(
+                    positive, every, np.sign(class_weights), class_weights
+                )
+            loss_of = partial(_shard_hinge, positive, self.C * factors)
+            limits: dict[str, Any] = {"tol": float(self.tol), "max_iter": int(self.max_iter)}
+            return solve_on_shards(shards, ShardedProblem(loss_of, self._bias), deadline, **limits)
+
+        n_problems = 1 if len(present) == 2 else len(present)
+        return self._store(solve_one, n_problems, deadline, self.n_jobs)
 
     def _refuse_unsupported(self) -> None:
         dual = None if self.dual == "auto" else bool(self.dual)
@@ -166,16 +202,22 @@ class LinearSVC(ClassifierMixin, SparseCoefMixin, LinearMachine):
             f"dual={self.dual!r}. {cure}"
         )
 
-    def _class_weights(self, classes: Any, labels: Indices, costs: Floats) -> Floats:
-        """0 for a class whose rows have no weight."""
-        totals = np.bincount(labels, costs)
+    def _class_weights(self, classes: Any, totals: Floats) -> Floats:
+        """0 for a class whose rows have no weight. At least two are left."""
         present = totals > 0
         if self.class_weight == "balanced":
-            return present * totals[present].mean() / np.where(present, totals, 1)
-        weights = compute_class_weight(self.class_weight, classes=classes, y=classes)
-        if not (np.isfinite(weights) & (weights >= 0)).all():
+            weights = totals[present].mean() / np.where(present, totals, 1)
+        else:
+            weights = compute_class_weight(self.class_weight, classes=classes, y=classes)
+        if self.class_weight != "balanced" and not (np.isfinite(weights) & (weights >= 0)).all():
             raise ValueError(f"class_weight must be finite and not negative: {self.class_weight}.")
-        return weights * present
+        weights = weights * present
+        if np.count_nonzero(weights) < 2:
+            raise ValueError(
+                f"The weights leave only the classes {classes[weights > 0].tolist()}; "
+                "a classifier needs at least two."
+            )
+        return weights
 
     def _fit_classes(
         self, X: Rows, labels: Indices, costs: Floats, class_weights: Floats, deadline: Deadline
@@ -204,13 +246,26 @@ class LinearSVC(ClassifierMixin, SparseCoefMixin, LinearMachine):
 
     def decision_function(self, X: Any) -> Floats:
         """A score for each row and class; with two classes, one that favors `classes_[1]`."""
+        if is_dask(X):
+            check_is_fitted(self)
+            n_scores = self.coef_.shape[0]
+            return lazily(self.decision_function, X, np.float64, n_scores if n_scores > 1 else None)
         scores = self._scores(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any) -> Any:
         """The class with the highest score."""
+        if is_dask(X):
+            check_is_fitted(self)
+            return lazily(self.predict, X, self.classes_.dtype)
         scores = self.decision_function(X)
         return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)]
+
+
+def _shard_hinge(positive: int, class_costs: Floats, shard: Shard) -> ResidualLoss:
+    costs = class_costs[shard.y] if shard.weight is None else class_costs[shard.y] * shard.weight
+    costs[costs < SMALLEST_COST] = 0
+    return problems.hinge(positive, shard.y, costs, squared=True)
 
 
 @validate_params(

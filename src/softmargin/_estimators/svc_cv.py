@@ -37,7 +37,8 @@ _PASSED_ON = (
 class SVCCV(ClassifierMixin, SVMSearch):
     """`SVC` at the best point of a grid. It scores as `GridSearchCV` does, with far less work.
 
-    Parameters not described here are `SVC`'s. The kernel is a name or a kernel object.
+    Parameters not described here are `SVC`'s. The kernel is a name or a kernel object. Inside
+    `joblib.parallel_config(backend="dask")`, each gamma and split goes to a worker of the cluster.
 
     Parameters
     ----------

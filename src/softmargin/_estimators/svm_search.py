@@ -23,6 +23,9 @@ from softmargin._runtime.threads import Workers
 from softmargin._solvers.status import Status
 from softmargin._tuning.by_bound import Ranking
 from softmargin._tuning.path import Path, stored_matrices
+from softmargin._tuning.spreading import is_spreading, spread
+
+Outcome = tuple[float | Ranking, Status]
 
 
 class SVMSearch(Search):
@@ -58,30 +61,21 @@ class SVMSearch(Search):
             raise ValueError(f"criterion={self.criterion!r} needs a positive semidefinite kernel.")
         scores = np.full((len(candidates), max(1, len(sample.splits)), 2), np.nan)
         usable = [k for k in range(scores.shape[1]) if self._is_usable(sample, k)]
+        paths = [[candidates[i] for i in on] for on in on_gamma]
+        if is_spreading():
+            pairs = [(place, split) for place in range(len(paths))[::-1] for split in usable]
+            jobs = [([kernel_list[at]], [paths[at]], [k], sample, deadline, 1) for at, k in pairs]
+            found = [
+                (place, split, step, outcome)
+                for (place, _), each in zip(pairs, spread(self._follow, jobs), strict=True)
+                for _, split, step, outcome in each
+            ]
+        else:
+            found = self._follow(kernel_list, paths, usable, sample, deadline, self.n_jobs)
         shortfalls: set[Status] = set()
-
-        def follow(job: tuple[int, int]) -> None:
-            place, split = job
-            path = Path(stored[place], goes_on=True)
-            for i in on_gamma[place]:
-                if deadline.passed:
-                    return
-                model = self._trial(**candidates[i]).set_params(n_jobs=n_jobs, cache_size=megabytes)
-                scores[i, split], status = self._try(model, sample, split, path, deadline)
-                shortfalls.add(status)
-
-        with Workers(self.n_jobs) as workers, suppress(OutOfTime):
-            resources = Resources(self.cache_size * 2**20, workers, deadline)
-            if not isinstance(self.kernel, str):  # the user's code may not expect threads
-                resources = replace(resources, workers=Workers())
-            for stored in stored_matrices(kernel_list, sample.X, resources):
-                # Narrow kernels take longest, so they go first.
-                jobs = [(place, split) for place in reversed(stored) for split in usable]
-                abreast = max(1, min(resources.workers.count, len(jobs)))
-                n_jobs, megabytes = workers.count // abreast, self.cache_size / abreast
-                resources.workers.map(follow, jobs, deadline.cancel)
-                if deadline.passed:
-                    break
+        for place, split, step, (score, status) in found:
+            scores[on_gamma[place][step], split] = score
+            shortfalls.add(status)
         for status in shortfalls - {Status.CONVERGED, Status.MAX_TIME}:
             message = (
                 f"{type(self).__name__}: for some candidates the solver stopped {status.value}"
@@ -93,6 +87,41 @@ class SVMSearch(Search):
         self.criterion_ = "bound" if is_informative else "capacity heuristic"
         return -scores[..., 0 if is_informative else 1]
 
+    def _follow(
+        self,
+        kernel_list: list[Any],
+        paths: list[list[Candidate]],
+        splits: list[int],
+        sample: Sample,
+        deadline: Deadline,
+        n_threads: int | None,
+    ) -> list[tuple[int, int, int, Outcome]]:
+        """The path, the split, the step and the outcome of each trial that there was time for."""
+        found = []
+
+        def follow(job: tuple[int, int]) -> None:
+            place, split = job
+            path = Path(stored[place], goes_on=True)
+            for step, candidate in enumerate(paths[place]):
+                if deadline.passed:
+                    return
+                model = self._trial(**candidate).set_params(n_jobs=n_jobs, cache_size=megabytes)
+                found.append((place, split, step, self._try(model, sample, split, path, deadline)))
+
+        with Workers(n_threads) as workers, suppress(OutOfTime):
+            resources = Resources(self.cache_size * 2**20, workers, deadline)
+            if not isinstance(self.kernel, str):  # the user's code may not expect threads
+                resources = replace(resources, workers=Workers())
+            for stored in stored_matrices(kernel_list, sample.X, resources):
+                # Narrow kernels take longest, so they go first.
+                jobs = [(place, split) for place in reversed(stored) for split in splits]
+                abreast = max(1, min(resources.workers.count, len(jobs)))
+                n_jobs, megabytes = workers.count // abreast, self.cache_size / abreast
+                resources.workers.map(follow, jobs, deadline.cancel)
+                if deadline.passed:
+                    break
+        return found
+
     def _is_usable(self, sample: Sample, split: int) -> bool:
         train, test = sample.splits[split] if sample.splits else (slice(None), sample.y)
         n_labels = len(np.unique(sample.y[train]))
@@ -100,7 +129,7 @@ class SVMSearch(Search):
 
     def _try(
         self, model: Any, sample: Sample, split: int, path: Path, deadline: Deadline
-    ) -> tuple[float | Ranking, Status]:
+    ) -> Outcome:
         """A fold is a fit in which the other rows weigh nothing, so all folds index one matrix."""
         weights = (
             sample.training_weights(sample.splits[split][0]) if sample.splits else sample.weights

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from softmargin._guarantees.evidence.record import Evidence
 from softmargin.bounds import Bound
 from softmargin.bounds._display import number_up, percent_exact, percent_up, printable
 
@@ -69,6 +70,7 @@ class MarginBounds(Mapping[str, MarginBound]):
     n_samples: int
     assumptions: tuple[str, ...]
     conditions: tuple[str, ...]
+    _evidence: Evidence | None = None  # from which a plot redraws the theorems at other margins
 
     def __getitem__(self, name: str) -> MarginBound:
         return self._rows[name]

@@ -9,6 +9,7 @@ from softmargin import bounds
 from softmargin._guarantees.certified_fit import CertifiedFit
 from softmargin._guarantees.evidence.observation import observe, squared_weight_norms
 from softmargin._runtime.arrays import Floats
+from softmargin._runtime.dask_input import is_dask
 from softmargin.bounds._display import html_table, percent, text_table
 from softmargin.bounds._numbers import positive
 
@@ -116,6 +117,11 @@ def margins(model: Any, X: Any, y: Any, *, tolerance: float | None = None) -> Ma
     -------
     Margins
     """
+    if is_dask(X, y):
+        raise TypeError(
+            "margins returns a number for each row, so it does not take Dask input. Give it a "
+            "sample of the rows, or call margin_bounds, which leaves them on the workers."
+        )
     seen = observe(model, X, y)
     tolerance = checked_tolerance(model, seen.is_regression, tolerance)
     functional, squared_norms = seen.margins(tolerance), squared_weight_norms(seen)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from softmargin._guarantees import bound_table
@@ -15,6 +16,7 @@ from softmargin._guarantees.evidence.record import Choices, Evidence
 from softmargin._guarantees.margin_distribution import checked_tolerance
 from softmargin._guarantees.theorems.whole_model import MOST_THEOREMS, SUPPORT_COUNT, model_theorems
 from softmargin._guarantees.wording import KNOWN_CLASSES, SAME_SOURCE
+from softmargin._runtime.dask_input import is_dask
 from softmargin.bounds import Bound
 from softmargin.bounds._numbers import count
 
@@ -50,7 +52,8 @@ def margin_bounds(
         `KernelRidge`, `Ridge` and some other linear models, `AdaBoostClassifier` and MLPs. It may
         be inside pipelines and searches.
     X, y : the training rows, as `fit` took them
-        They count once each, whatever their weights in training.
+        They count once each, whatever their weights in training. Dask input stays on the workers,
+        which count its margins on a fine grid.
     confidence : float, default=0.95
         Of each row on its own.
     tolerance : float, optional
@@ -78,14 +81,24 @@ def margin_bounds(
     n_candidates = count("n_candidates", n_candidates)
     if fixed_in_advance not in (True, False):
         raise ValueError(f"fixed_in_advance must be True or False, not {fixed_in_advance!r}.")
+    if is_dask(X, y):
+        from softmargin._guarantees.evidence.pooling import pooled_evidence
+
+        evidence = pooled_evidence(X, y, partial(_evidence, model, tolerance))
+    else:
+        evidence = _evidence(model, tolerance, X, y)
+    is_declared = fixed_in_advance or (isinstance(model, CertifiedFit) and bool(model._history))
+    choices = Choices(n_candidates, n_candidates, conditions=() if is_declared else (_IN_ADVANCE,))
+    table = tabulate(replace(evidence, choices=evidence.choices & choices), confidence)
+    return replace(table, assumptions=(*table.assumptions, _IN_ADVANCE)) if is_declared else table
+
+
+def _evidence(model: Any, tolerance: Any, X: Any, y: Any) -> Evidence:
     seen = observe(model, X, y)
     tolerance = checked_tolerance(model, seen.is_regression, tolerance)
     seen, choices, steps_are_fixed = counted_part(model, seen)
-    is_declared = fixed_in_advance or (isinstance(model, CertifiedFit) and bool(model._history))
-    choices &= Choices(n_candidates, n_candidates, conditions=() if is_declared else (_IN_ADVANCE,))
     evidence = gather(seen, tolerance, steps_are_fixed=steps_are_fixed)
-    table = tabulate(replace(evidence, choices=evidence.choices & choices), confidence)
-    return replace(table, assumptions=(*table.assumptions, _IN_ADVANCE)) if is_declared else table
+    return replace(evidence, choices=evidence.choices & choices)
 
 
 def tabulate(evidence: Evidence, confidence: float) -> MarginBounds:
@@ -112,6 +125,7 @@ def tabulate(evidence: Evidence, confidence: float) -> MarginBounds:
             _TOLERANCE_IN_ADVANCE if evidence.classes is None else KNOWN_CLASSES,
         ),
         conditions=evidence.choices.conditions,
+        _evidence=evidence,
     )
 
 

@@ -2,6 +2,7 @@
 
 import math
 import time
+from typing import Any
 
 
 class OutOfTime(Exception):
@@ -29,3 +30,11 @@ class Deadline:
     def cancel(self) -> None:
         """End now: this is how Ctrl-C reaches solvers on other threads."""
         self._end = -math.inf
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Another machine shares the time of day with this one, but not its monotonic clock.
+        return _at, (time.time() + self.remaining,)
+
+
+def _at(moment: float) -> Deadline:
+    return Deadline(moment - time.time())

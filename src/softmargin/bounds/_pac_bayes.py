@@ -37,24 +37,33 @@ def pac_bayes_margin(*, cosines: Any, delta: float, posterior_norm: float | None
     cosines, delta = finite_values("cosines", cosines), probability("delta", delta)
     if np.abs(cosines).max() > 1 + 1e-9:
         raise ValueError("cosines must lie between -1 and 1: divide by both ‖w‖ and ‖x‖.")
-    m = len(cosines)
+    return counted_pac_bayes(cosines, None, delta, posterior_norm)
+
+
+def counted_pac_bayes(
+    cosines: Floats, counts: Floats | None, delta: float, posterior_norm: float | None = None
+) -> Bound:
+    """`counts` may say how many rows have each cosine, and the cosines must then be sorted."""
+    m = len(cosines) if counts is None else round(counts.sum())
     surprise = math.log(2 * math.sqrt(m)) - math.log(delta)
     if posterior_norm is None:
-        posterior_norm = _good_norm(cosines, surprise)
+        posterior_norm = _good_norm(cosines, counts, m, surprise)
     mu = non_negative("posterior_norm", posterior_norm)
     if m < 8:
         return trivial(_SOURCE, "It needs at least 8 rows.")
-    loss, divergence = float(ndtr(-mu * cosines).mean()), (square(mu) / 2 + surprise) / m
+    loss = float(np.average(ndtr(-mu * cosines), weights=counts))
+    divergence = (square(mu) / 2 + surprise) / m
     randomized = _largest_rate(loss, divergence)
     terms = {"loss": loss, "divergence": divergence, "randomized": randomized}
     return capped(_SOURCE, 2 * randomized, **terms, posterior_norm=mu)
 
 
-def _good_norm(cosines: Floats, surprise: float) -> float:
+def _good_norm(cosines: Floats, counts: Floats | None, m: int, surprise: float) -> float:
     """Any choice is valid, so a thinned sample and a rough inverse of kl will do."""
-    m = len(cosines)
     n_kept = min(m, max(64, min(m // 16, _ENOUGH_TO_CHOOSE)))
     places = ((np.arange(n_kept) + 0.5) * m / n_kept).astype(np.intp)
+    if counts is not None:
+        places = counts.cumsum().searchsorted(places, side="right")
     kept = np.sort(cosines.astype(np.float32))[places]
 
     def best(norms: Floats) -> int:

@@ -42,8 +42,12 @@ class MarginProfile:
     def _running(self, values: Floats) -> Floats:
         totals = np.zeros(len(values) + 1)
         with np.errstate(over="ignore"):
-            np.cumsum(values if self._counts is None else values * self._counts, out=totals[1:])
+            np.cumsum(self._counted(values), out=totals[1:])
         return totals
+
+    def _counted(self, values: Floats) -> Floats:
+        """Values for the least margins, each times its number of rows."""
+        return values if self._counts is None else values * self._counts[: len(values)]
 
     def losses(self, targets: Floats) -> Floats:
         """`margin_loss` at each target."""
@@ -56,11 +60,18 @@ class MarginProfile:
         short = self.sorted.searchsorted(targets)
         ends = np.array(sorted({0, *short.tolist()}))
         used, sums = self.sorted[: ends[-1]], np.zeros((2, len(ends)))
-        sums[:, 1:] = [np.add.reduceat(values, ends[:-1]) for values in (used, used * used)]
+        counted, n = self._counted(used), self._n_below[short]
+        sums[:, 1:] = [np.add.reduceat(values, ends[:-1]) for values in (counted, counted * used)]
         total, squares = sums.cumsum(axis=1)[:, ends.searchsorted(short)]
-        norms = np.sqrt(np.maximum(short * targets**2 - 2 * targets * total + squares, 0))
-        return norms, np.maximum(short * targets - total, 0)
+        norms = np.sqrt(np.maximum(n * targets**2 - 2 * targets * total + squares, 0))
+        return norms, np.maximum(n * targets - total, 0)
+
+    def slack_sums(self, target: float) -> tuple[float, float]:
+        """The exact sum of the slacks' squares, and of the slacks."""
+        slacks = self.slacks(target)
+        counted = self._counted(slacks)
+        return float((counted * slacks).sum()), float(counted.sum())
 
     def slacks(self, target: float) -> Floats:
-        """Those that are not zero."""
+        """Those that are not zero, each once whatever its count."""
         return target - self.sorted[: self.sorted.searchsorted(target)]

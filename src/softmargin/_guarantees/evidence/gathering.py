@@ -118,15 +118,13 @@ def _layered_scores(seen: Observation, form: Layered, X: Rows, margins: Floats) 
         ]
     groups = [seen.labels == label for label in range(len(seen.table))]
     by_class = [_column_squares(X[rows]) for rows in groups] if seen.reading.by_pairs else []
-    traces = [
-        (first + second).max() for i, first in enumerate(by_class) for second in by_class[i + 1 :]
-    ]
-    traces = traces or [_column_squares(X).max()] * len(biases)
+    squares = [first + second for i, first in enumerate(by_class) for second in by_class[i + 1 :]]
+    squares = squares or [_column_squares(X)] * len(biases)
     return [
         NetworkScore(
             margins[duel],
             diagonal[duel[0]],
-            float(traces[machine]),
+            squares[machine],
             [*hidden, (weights[:, [machine]], biases[[machine]])],
             form.is_relu,
         )

@@ -103,6 +103,12 @@ def observe(model: Any, X: Any, y: Any) -> Observation:
         dtype=[np.float64, np.float32, np.float16],
         input_name="X",
     )
+    # The `predict` of such a model takes any width, which the compiled loops here do not.
+    if getattr(parts.final, "_libsvm", None) and rows.shape[1] != parts.final.n_features_in_:
+        raise ValueError(
+            f"X has {rows.shape[1]} features. Load the model with "
+            f"load_libsvm(path, n_features={rows.shape[1]})."
+        )
     is_coarse, rows = rows.dtype != np.float64, canonical(rows)
     some = few[::2]
     is_rowwise = not steps or are_close(

@@ -1,22 +1,64 @@
 """All that the theorems may know of a fitted model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
+from softmargin._guarantees.evidence.histogram import Histogram
 from softmargin._runtime.arrays import Floats
+from softmargin.bounds._slacks import MarginProfile
 
 Layer = tuple[Floats, Floats]  # weights of shape (inputs, outputs), and biases
 
 
 @dataclass(frozen=True)
-class LinearScore:
-    """⟨w, φ(x)⟩ + b on the rows that it is judged on.
+class Pooled:
+    """What stands in for rows that are too many to hold."""
 
-    `margins` are yᵢ f(xᵢ), or tolerance − |f(xᵢ) − yᵢ| for a regressor, here and below.
+    counts: Floats  # of the rows at each of the score's margins
+    trace: float
+    cosines: Histogram | None = None  # of a linear classifier, at its ball's offset
+
+
+@dataclass(frozen=True)
+class _Judged:
+    """A score on the rows that it is judged on.
+
+    `margins` are yᵢ f(xᵢ), or tolerance − |f(xᵢ) − yᵢ| for a regressor. Where the rows are
+    `pooled`, these are the points of a grid, and any `diagonal` holds only its largest entry.
     """
 
     margins: Floats
-    diagonal: Floats  # ‖φ(xᵢ)‖²
+    pooled: Pooled | None = field(default=None, kw_only=True)
+
+    @property
+    def n_samples(self) -> int:
+        return len(self.margins) if self.pooled is None else round(self.pooled.counts.sum())
+
+    @property
+    def n_errors(self) -> int:
+        wrong = self.margins <= 0
+        return int(np.sum(wrong if self.pooled is None else self.pooled.counts[wrong]))
+
+    def profile(self, norm: float = 1.0) -> MarginProfile:
+        """Of the margins divided by `norm`, unless that is 0."""
+        return MarginProfile(self.margins / (norm or 1.0), self.pooled and self.pooled.counts)
+
+
+@dataclass(frozen=True)
+class _JudgedInSpace(_Judged):
+    diagonal: Floats  # ‖φ(xᵢ)‖², or ‖xᵢ‖² for a network
+
+    @property
+    def trace(self) -> float:
+        return float(self.diagonal.sum()) if self.pooled is None else self.pooled.trace
+
+
+@dataclass(frozen=True)
+class LinearScore(_JudgedInSpace):
+    """⟨w, φ(x)⟩ + b."""
+
     weight_norm: float
     intercept: float | None  # None if the model cannot have one, and not if it happens to be 0
     max_diagonal: float | None  # over all inputs, if that is known
@@ -24,17 +66,16 @@ class LinearScore:
 
 
 @dataclass(frozen=True)
-class NetworkScore:
-    margins: Floats
-    diagonal: Floats  # ‖xᵢ‖²
-    column_trace: float
+class NetworkScore(_JudgedInSpace):
+    column_squares: Floats  # the sum over the rows, for each feature
     layers: list[Layer]  # the last has one output
     is_relu: bool  # or else tanh
 
 
 @dataclass(frozen=True)
-class VoteScore:
-    margins: Floats  # between −1 and 1
+class VoteScore(_Judged):
+    """Its margins lie between −1 and 1."""
+
     n_features: int
     depth: int | None  # None unless the voters are trees of a limited depth
 

@@ -14,6 +14,7 @@ import numpy as np
 from softmargin import bounds
 from softmargin._guarantees.evidence.record import LinearScore, NetworkScore
 from softmargin._guarantees.theorems.charges import Charge, rounded_up
+from softmargin._runtime.arrays import Floats
 
 _INTERCEPT_SCALINGS = 2.0 ** np.arange(-16, 16)
 _LEAST_SIZE = 1 / 16
@@ -41,7 +42,7 @@ def _radius(score: LinearScore | NetworkScore) -> tuple[float, Charge]:
 
 
 def linear_ball(score: LinearScore) -> Ball:
-    m, trace, norm = len(score.margins), float(score.diagonal.sum()), score.weight_norm
+    m, trace, norm = score.n_samples, score.trace, score.weight_norm
     (radius, radius_charge), s, charge = _radius(score), 0.0, Charge()
     if score.intercept is not None:
         options = _INTERCEPT_SCALINGS
@@ -58,6 +59,12 @@ def linear_ball(score: LinearScore) -> Ball:
     return Ball(norm, rademacher, charge, radius, radius_charge, offset=s)
 
 
+def cosines(score: LinearScore, norm: float, offset: float) -> Floats:
+    """Between each row and the weights, for the `norm` and `offset` of the score's ball."""
+    margins, lengths = score.margins / (norm or 1.0), np.sqrt(score.diagonal + offset**2)
+    return np.divide(margins, lengths, out=np.zeros(len(margins)), where=lengths > 0).clip(-1, 1)
+
+
 def network_balls(score: NetworkScore) -> dict[str, Ball]:
     """The first has the smallest constant, as a rule. Each row has a 1 appended for the biases."""
     balls = {}
@@ -71,8 +78,8 @@ def network_balls(score: NetworkScore) -> dict[str, Ball]:
 def _ball(
     score: NetworkScore, norm: float, complexity: Callable[..., float], charge: Charge
 ) -> Ball:
-    m, (radius, radius_charge) = len(score.margins), _radius(score)
-    rademacher = complexity(n_samples=m, trace=float(score.diagonal.sum()) + m)
+    m, (radius, radius_charge) = score.n_samples, _radius(score)
+    rademacher = complexity(n_samples=m, trace=score.trace + m)
     constant = complexity(n_samples=1, trace=radius**2 + 1)
     return Ball(float(norm), rademacher, charge, constant, radius_charge, score.is_relu, 1.0)
 
@@ -107,9 +114,9 @@ def _row_sums(score: NetworkScore) -> Ball:
         else:
             limit, norm = 1.0, norm * (max(size, 1.0) if is_hidden else size)
         limits.append(limit)
-    m, n_features = len(score.margins), len(score.layers[0][0]) + 1
+    m, n_features = score.n_samples, len(score.layers[0][0]) + 1
     complexity = partial(bounds.deep_network_rademacher, n_features=n_features, row_norms=limits)
     radius, radius_charge = _radius(score)
-    rademacher = complexity(n_samples=m, column_trace=max(score.column_trace, m))
+    rademacher = complexity(n_samples=m, column_trace=max(float(score.column_squares.max()), m))
     constant = complexity(n_samples=1, column_trace=max(radius**2, 1))
     return Ball(norm, rademacher, charge, constant, radius_charge, score.is_relu, 1.0)

@@ -12,10 +12,11 @@ import numpy as np
 
 from softmargin import bounds
 from softmargin._guarantees.evidence.record import LinearScore, NetworkScore, Score, VoteScore
-from softmargin._guarantees.theorems.balls import Ball, linear_ball, network_balls
+from softmargin._guarantees.theorems.balls import Ball, cosines, linear_ball, network_balls
 from softmargin._guarantees.theorems.charges import Charge, Theorem, inapplicable, rounded_up
 from softmargin._runtime.arrays import Floats
 from softmargin.bounds._best_margin import ANY_SCALE, FRACTIONS, on_grid
+from softmargin.bounds._pac_bayes import counted_pac_bayes
 from softmargin.bounds._slacks import MarginProfile
 
 _TRIED = 2.0 ** (-np.arange(160) / 8)
@@ -41,22 +42,22 @@ class Targets:
     def best(self, costs: Floats) -> tuple[float, float, float]:
         """The cheapest margin, with the exact 2-norm and sum of its slacks."""
         margin = float(self.margins[costs.argmin()])
-        slacks = self.profile.slacks(margin)
-        return margin, math.sqrt(np.square(slacks).sum()), float(slacks.sum())
+        squares, total = self.profile.slack_sums(margin)
+        return margin, math.sqrt(squares), total
 
 
 def _hyperplane(score: LinearScore) -> dict[str, Theorem]:
     if (n := score.n_features) is None:
         return {}
-    m, errors = len(score.margins), int(np.count_nonzero(score.margins <= 0))
+    m, errors = score.n_samples, score.n_errors
     consistent = partial(bounds.vc_zero_error, n_samples=m, vc_dimension=n + 1, n_errors=errors)
     any_error = partial(bounds.hyperplane_vc, n_samples=m, n_features=n, training_error=errors / m)
     return {"III.2": Theorem(consistent), "1.2": Theorem(any_error)}
 
 
 def _linear(score: LinearScore, ball: Ball) -> dict[str, Theorem]:
-    margins, R = score.margins / (ball.norm or 1.0), ball.constant
-    profile, m, charge = MarginProfile(margins), len(margins), ball.charge & ball.radius_charge
+    profile, m, R = score.profile(ball.norm), score.n_samples, ball.constant
+    charge = ball.charge & ball.radius_charge
     targets = Targets(profile, R)
     tried, D = targets.margins, targets.norms
     margin, slack_norm, _ = targets.best(((R + D) ** 2 + R * D / 2) / tried**2)
@@ -68,10 +69,14 @@ def _linear(score: LinearScore, ball: Ball) -> dict[str, Theorem]:
     # Remark 9 has the margin 1, so its free parameter is the norm that the score is scaled to.
     hinge_margin = targets.best((targets.sums / m + 2 * R / math.sqrt(m)) / tried)[0]
     norm, norm_charge = rounded_up("weight_norm", 1 / hinge_margin, 1 / R)
-    hinge = {"slack_sum": norm * float(profile.slacks(1 / norm).sum()), "weight_norm": norm}
+    hinge = {"slack_sum": norm * profile.slack_sums(1 / norm)[1], "weight_norm": norm}
 
-    lengths = np.sqrt(score.diagonal + ball.offset**2)
-    cosines = np.divide(margins, lengths, out=np.zeros(m), where=lengths > 0).clip(-1, 1)
+    if score.pooled is None:
+        pac_bayes = partial(bounds.pac_bayes_margin, cosines=cosines(score, ball.norm, ball.offset))
+    else:
+        grid = score.pooled.cosines
+        assert grid is not None
+        pac_bayes = partial(counted_pac_bayes, grid.values, grid.counts)
     rademacher = R / math.sqrt(m)
     return {
         "V.1": Theorem(
@@ -89,7 +94,7 @@ def _linear(score: LinearScore, ball: Ball) -> dict[str, Theorem]:
             partial(on_grid, profile, rademacher, R * FRACTIONS, empirical=False), charge
         ),
         "2.2b": _without_radius(profile, ball),
-        "PAC-Bayes": Theorem(partial(bounds.pac_bayes_margin, cosines=cosines), ball.charge),
+        "PAC-Bayes": Theorem(pac_bayes, ball.charge),
     }
 
 
@@ -142,11 +147,11 @@ def _from_fat_shattering(
 
 def _network(score: NetworkScore) -> dict[str, Theorem]:
     balls = network_balls(score)
-    profiles = [MarginProfile(score.margins / (ball.norm or 1.0)) for ball in balls.values()]
+    profiles = [score.profile(ball.norm) for ball in balls.values()]
     ball = next(iter(balls.values()))
     charge = ball.charge & ball.radius_charge
     if not ball.is_homogeneous:
-        charge = replace(charge, n_tail=len(score.margins))
+        charge = replace(charge, n_tail=score.n_samples)
     functions = bounds.FunctionClass.from_rademacher(
         rademacher_constant=ball.constant, output_range=ball.constant
     )
@@ -171,7 +176,7 @@ def _vote(score: VoteScore) -> dict[str, Theorem]:
             k = min(k, 2 * log_labelings(k) / scale / scale)
         return k if k < 1e300 else math.inf
 
-    profile = MarginProfile(score.margins)
+    profile = score.profile()
     targets, m = Targets(profile, 1.0), profile.n_samples
     rademacher = math.sqrt(2 * log_labelings(m) / m)
     functions = bounds.FunctionClass(output_range=1.0, fat_shattering=fat_shattering)

@@ -17,7 +17,7 @@ from softmargin.bounds._slacks import MarginProfile
 
 def regression_theorems(score: LinearScore | NetworkScore, tolerance: float) -> dict[str, Theorem]:
     balls = {"1.8b": linear_ball(score)} if isinstance(score, LinearScore) else network_balls(score)
-    profile = MarginProfile(score.margins)
+    profile = score.profile()
     theorems = _from_fat_shattering(score, next(iter(balls.values())), profile, tolerance)
     for name, ball in balls.items():
         # tolerance − |f(x) − y| is 1-Lipschitz in f, so by Lemma 1.7 it is no more complex than f.
@@ -56,7 +56,7 @@ def _from_fat_shattering(
         formula = partial(
             bounds.linear_regression_soft_margin, radius=ball.constant, weight_norm=norm
         )
-    squared_error = float(np.square(profile.slacks(tolerance)).sum())
+    squared_error = profile.slack_sums(tolerance)[0]
     squares = partial(bounds.least_squares, **given, function_class=functions)
     return {
         "VIII.1": Theorem(covering, charge & limit_charge),

@@ -28,6 +28,8 @@ class Hessian(Protocol):
     n_rows: int
     n_columns: int
     row_length: float  # stored entries in an average row of A
+    has_matrix: bool  # whether `matrix` may be called
+    has_rows_at_hand: bool  # or else `blocks` gives other rows with the same AᵀA
 
     def product(self, v: Floats) -> Floats: ...
     def diagonal(self) -> Floats: ...
@@ -37,6 +39,8 @@ class Hessian(Protocol):
 
 class RowHessian:
     """Xᵀ diag(curvatures) X."""
+
+    has_matrix = has_rows_at_hand = True
 
     def __init__(self, design: Design, curvatures: Floats) -> None:
         self._design, self._curvatures = design, curvatures
@@ -81,8 +85,9 @@ def _cheaper_factor(hessian: Hessian) -> tuple[float, Callable[[Hessian, Floats]
     n, d, length = hessian.n_rows, hessian.n_columns, hessian.row_length
     by_columns = n * min(length**2, d * d / _BLAS_SPEEDUP) / 2 + d**3 / 6 / _BLAS_SPEEDUP
     by_rows = n * n * min(length, d / _BLAS_SPEEDUP) + n**3 / 6 / _BLAS_SPEEDUP + 1e6
-    by_columns = by_columns if d <= LARGEST_FACTOR else math.inf
-    by_rows = by_rows if n <= LARGEST_FACTOR and n * length <= _LARGEST_COPY else math.inf
+    by_columns = by_columns if hessian.has_matrix and d <= LARGEST_FACTOR else math.inf
+    if not (hessian.has_rows_at_hand and n <= LARGEST_FACTOR and n * length <= _LARGEST_COPY):
+        by_rows = math.inf
     product = 2 * n * length + 5 * d + 50_000  # the last term is Python's own time
     if by_columns <= by_rows:
         return by_columns / product, _solve_by_columns
@@ -123,6 +128,11 @@ def triangular_root(gram: Floats, ridge: Floats, blocks: Iterable[Rows]) -> Floa
         return root
     root[:] = 0
     root[np.diag_indices_from(root)] = np.sqrt(ridge)
+    return absorbed(root, blocks)
+
+
+def absorbed(root: Floats, blocks: Iterable[Rows]) -> Floats:
+    """The triangular factor of `root`, which is one and is overwritten, above the `blocks`."""
     for block in blocks:
         for first in range(0, block.shape[0], 1024):
             rows = dense(block[first : first + 1024])

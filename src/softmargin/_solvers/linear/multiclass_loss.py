@@ -54,6 +54,8 @@ def multiclass_optimality(
 class _TieHessian:
     """Σ P ⊗ xxᵀ over the rows with several free classes, where P centers those classes."""
 
+    has_matrix = has_rows_at_hand = True
+
     def __init__(self, design: Design, free: Mask, stiffnesses: Floats) -> None:
         counts = free.sum(axis=1)
         tied = np.flatnonzero(counts > 1)

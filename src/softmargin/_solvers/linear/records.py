@@ -47,6 +47,14 @@ class Optimality:
     weight_gap: float = math.inf  # the penalty's share: ½‖w − Xᵀβ‖² for the 2-norm
     dual: float = 0.0  # a lower bound on the optimal objective
 
+    @classmethod
+    def of(
+        cls, violation: float, row_gap: float, row_dual: float, w: Floats, implied: Floats
+    ) -> "Optimality":
+        """Under the penalty ½‖w‖², from the rows' shares and `implied` = Xᵀβ."""
+        dual = row_dual - float(implied @ implied) / 2
+        return cls(violation, row_gap, np.sum((w - implied) ** 2) / 2, dual)
+
     @property
     def relative_gap(self) -> float:
         gap = self.row_gap + self.weight_gap

@@ -82,9 +82,7 @@ def residual_optimality(
 ) -> Optimality:
     """Under the penalty ½‖w‖²."""
     violation, gap, dual = row_optimality(loss, design.dot(w) if scores is None else scores, beta)
-    implied = design.transpose_dot(beta)
-    dual -= float(implied @ implied) / 2
-    return Optimality(violation, gap, np.sum((w - implied) ** 2) / 2, dual)
+    return Optimality.of(violation, gap, dual, w, design.transpose_dot(beta))
 
 
 class SmoothResidualLoss:
@@ -129,14 +127,18 @@ class SmoothResidualLoss:
         if self._center is not None:
             self._residuals += self._per_stiffness(self._center)
 
+    def hessian(self) -> RowHessian:
+        """Leaves the multipliers in place of the scores."""
+        _respond(self._loss, self._gain, self._residuals, self._scores, self._spare)
+        return RowHessian(self._design, self._spare)
+
     def derivatives(self) -> tuple[Floats, RowHessian, float]:
-        beta, curvatures = self._scores, self._spare
-        _respond(self._loss, self._gain, self._residuals, beta, curvatures)
+        hessian, beta = self.hessian(), self._scores
         gradient, charge = -self._design.transpose_dot(beta), 0.0
         if self._center is not None:
             beta -= self._center
             charge = float(beta @ self._per_stiffness(beta))
-        return gradient, RowHessian(self._design, curvatures), charge
+        return gradient, hessian, charge
 
     def aim(self, direction: Floats) -> float:
         self._score(direction)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from softmargin._runtime.deadline import OutOfTime
+from softmargin._runtime.deadline import Deadline, OutOfTime
 from softmargin._runtime.memory import require_memory
+from softmargin._runtime.shards import Shards
 from softmargin._solvers.linear import newton
 from softmargin._solvers.linear.design import Design
 from softmargin._solvers.linear.dual_descent import descend
@@ -11,6 +12,7 @@ from softmargin._solvers.linear.l1_newton import minimize_l1
 from softmargin._solvers.linear.multiclass_loss import SmoothMulticlassLoss
 from softmargin._solvers.linear.records import MulticlassLoss, ResidualLoss, Solution
 from softmargin._solvers.linear.residual_loss import SmoothResidualLoss
+from softmargin._solvers.linear.sharded_loss import ShardedLoss, ShardedProblem
 from softmargin._solvers.status import Status
 
 _NARROW = 1000  # weights; up to here a Newton step is cheap
@@ -53,15 +55,36 @@ def solve(
     return solution
 
 
+def solve_on_shards(
+    shards: Shards, problem: ShardedProblem, deadline: Deadline, *, tol: float, max_iter: int
+) -> Solution:
+    """Minimize a squared loss + ½‖w‖² by Newton's method alone."""
+    solution, loss = (
+        Solution(np.zeros(shards.n_features + 1)),
+        ShardedLoss(shards, problem, deadline),
+    )
+    try:
+        with np.errstate(all="ignore"):
+            _refuse_overflow(*loss.reach())
+            newton.minimize(loss, solution, tol, max_iter)
+    except OutOfTime:
+        solution.status = Status.MAX_TIME
+    return solution
+
+
 def _checked_reach(design: Design, loss: ResidualLoss | MulticlassLoss) -> float:
     """The mean of cost · ‖x‖²: how far a row can move its own score, in the loss's unit."""
     reach = design.squares(loss.costs)[1].sum() / np.count_nonzero(loss.costs)
-    if not max(reach, loss.costs.max(), loss.unit) < 1e100:
+    _refuse_overflow(reach, loss.costs.max(), loss.unit)
+    return float(reach / loss.unit)
+
+
+def _refuse_overflow(*sizes: float) -> None:
+    if not max(sizes) < 1e100:
         raise ValueError(
             "X, y, C or the weights are so large that the objective would overflow float64. "
             "Scale the data or lower C."
         )
-    return float(reach / loss.unit)
 
 
 def _minimize_l2(

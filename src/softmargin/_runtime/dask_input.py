@@ -1,0 +1,43 @@
+"""Telling Dask input from other input without importing Dask, and predicting on it lazily."""
+
+import copy
+from collections.abc import Callable
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+
+class Partitioned:
+    """The base of our own rows in Dask partitions, which stand for both X and y."""
+
+
+def is_dask(*values: Any) -> bool:
+    """Whether any of the values is a Dask collection."""
+    return any(
+        isinstance(value, Partitioned) or hasattr(type(value), "__dask_graph__") for value in values
+    )
+
+
+def require_dask(what: str) -> None:
+    """Raise a ValueError that says what to install, unless the extra is there."""
+    if not all(map(find_spec, ("dask", "distributed"))):
+        raise ValueError(f"{what} needs Dask. Install it with: pip install 'softmargin[dask]'")
+
+
+def lazily(method: Callable[[Any], Any], X: Any, dtype: Any, n_columns: int | None = None) -> Any:
+    """A Dask array of what a fitted model's bound `method` gives for each partition of X."""
+    import dask.array as da
+
+    from softmargin._runtime.cluster.collections import row_blocks
+
+    empty = np.empty((0,) if n_columns is None else (0, n_columns), dtype)
+    blocks, sizes = row_blocks(X, "X")
+    # A copy, so that a later fit does not change answers that are computed later still.
+    answers = blocks.map(_predict, copy.deepcopy(method), empty)
+    graph, keys = answers.named(*[0] * (empty.ndim - 1))
+    return da.Array(graph, keys[0][0], (sizes, *((n,) for n in empty.shape[1:])), meta=empty)
+
+
+def _predict(block: Any, method: Callable[[Any], Any], empty: Any) -> Any:
+    return np.asarray(method(block)) if block.shape[0] else empty

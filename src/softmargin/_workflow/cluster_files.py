@@ -1,0 +1,215 @@
+"""Parquet files as partitions that the workers read. Each must see the files at the same paths."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from softmargin._guarantees.cluster_counts import total
+from softmargin._runtime.cluster.blocks import Part
+from softmargin._runtime.cluster.partitions import Partitions
+from softmargin._runtime.cluster.pieces import Pieces
+from softmargin._runtime.cluster.sealing import sealed
+from softmargin._tables.cells import class_keys, listed, numbers, shown
+from softmargin._tables.data_file import PARQUET
+from softmargin._tables.labels import label_keys
+from softmargin._tables.notes import Notes
+from softmargin._tables.parquet import typed_table
+from softmargin._tables.reading import Reading
+from softmargin._workflow.cluster_paths import matching_files
+from softmargin._workflow.dataset import (
+    MAX_CLASSES,
+    Dataset,
+    Layout,
+    about,
+    column_position,
+    from_frame,
+)
+from softmargin._workflow.table_model import file_digest
+from softmargin._workflow.target import typed_labels
+
+_CELLS_A_PARTITION = 8_000_000
+_MOST_SPELLINGS = 10 * MAX_CLASSES
+
+Span = tuple[Path, int, int]  # a file, a first row and a number of rows
+
+
+@dataclass(frozen=True)
+class Source:
+    """`names` maps the files' own names to the layout's. `numeric` columns skip the text form."""
+
+    paths: list[Path]
+    spans: list[Span]
+    layout: Layout
+    names: dict[str, str]
+    numeric: list[str]
+    notes: list[str]
+
+    @classmethod
+    def of(cls, pattern: Path, target: str | None, reading: Reading) -> "Source":
+        paths = matching_files(pattern)
+        schemas, lengths = zip(*Pieces.of_values(paths).map(_describe).compute(), strict=True)
+        for path, schema in zip(paths, schemas, strict=True):
+            if odd := schema.keys() ^ schemas[0].keys():
+                raise ValueError(f"{path} and {paths[0]} do not both have {listed(sorted(odd))}.")
+        notes = Notes()
+        with about(paths[0]):
+            columns = typed_table(pl.DataFrame(schema=schemas[0]), notes).cells.columns
+            if len(columns) < 2:
+                raise ValueError("a model needs a target and features, and so two columns.")
+            if target is None:
+                target = columns[-1]
+                notes.add(
+                    f"The target is the last column, {shown(target)}; --target picks another."
+                )
+            target = columns[column_position(target, columns)]
+        layout = Layout(
+            PARQUET, target, columns, True, decimal=reading.decimal, dates=reading.dates
+        )
+        names = dict(zip(schemas[0], columns, strict=True))
+        numeric = [
+            name
+            for own, name in names.items()
+            if name != target and all(_is_plain_number(schema[own]) for schema in schemas)
+        ]
+        size = max(1, _CELLS_A_PARTITION // len(columns))
+        spans = [
+            (path, first, min(size, length - first))
+            for path, length in zip(paths, lengths, strict=True)
+            for first in range(0, length, size)
+        ]
+        if not spans:
+            raise ValueError(f"{pattern}: there are column names but no rows.")
+        return cls(paths, spans, layout, names, numeric, notes.lines())
+
+    @property
+    def n_rows(self) -> int:
+        return sum(n_rows for _, _, n_rows in self.spans)
+
+    def read(self, span: Span) -> Dataset:
+        path, first, n_rows = span
+        with about(path), _readable():
+            frame = _scan(path).slice(first, n_rows).collect()
+        columns = {name: frame.get_column(own).alias(name) for own, name in self.names.items()}
+        plain = {name: columns.pop(name) for name in self.numeric}
+        data = from_frame(path, pl.DataFrame(columns), self.layout, first + 1)
+        plain = {name: _as_float(cells) for name, cells in plain.items()}
+        found = plain | {cells.name: cells for cells in data.X}
+        X = pl.DataFrame({name: found[name] for name in self.names.values() if name in found})
+        return replace(data, X=X)
+
+    def labeled_rows(self) -> Partitions:
+        """`y` is a frame with the labels as text. Rows that have none are left out."""
+        reader = replace(self, paths=[], spans=[])
+        parts = Pieces.of_values(self.spans).map(_labeled, reader)
+        parts, shapes, n_bytes = sealed(parts, 8 * self.n_rows * len(self.names))
+        if not any(n_rows for n_rows, _ in shapes):
+            raise ValueError(f"No row has a value for the target, {shown(self.layout.target)}.")
+        return Partitions.of(parts, [n for n, _ in shapes], len(self.names) - 1, n_bytes)
+
+    def digests(self) -> str:
+        return " ".join(Pieces.of_values(self.paths).map(file_digest).compute())
+
+
+def _scan(path: Path) -> pl.LazyFrame:
+    return pl.scan_parquet(path, glob=False, hive_partitioning=False)
+
+
+@contextmanager
+def _readable() -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise ValueError("a worker has no such file. All need it at this same path.") from error
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise ValueError(
+            f"--scheduler reads only Parquet, and this is another format or damaged ({reason})."
+        ) from None
+
+
+def _describe(path: Path) -> tuple[dict[str, Any], int]:
+    with about(path), _readable():
+        return dict(_scan(path).collect_schema()), _scan(path).select(pl.len()).collect().item()
+
+
+def _is_plain_number(dtype: Any) -> bool:
+    return bool(dtype.is_integer() or dtype.is_float())
+
+
+def _as_float(cells: pl.Series) -> pl.Series:
+    """The number that the cell's text would give, as it does in `softmargin predict`."""
+    is_short = cells.dtype.is_float() and cells.dtype != pl.Float64
+    return (cells.cast(pl.String) if is_short else cells).cast(pl.Float64)
+
+
+def _labeled(span: Span, source: Source) -> Part:
+    data = source.read(span)
+    assert data.labels is not None
+    has_label = data.labels.is_not_null()
+    return Part(data.X.filter(has_label), data.labels.filter(has_label).to_frame("label"))
+
+
+def with_quantities(rows: Partitions, target: str) -> Partitions:
+    return rows.transformed(_quantities, target)
+
+
+def _quantities(part: Part, target: str) -> Part:
+    values = numbers(labels := part.y.to_series())
+    if values.has_nulls():
+        cell = labels.filter(values.is_null())[0]
+        raise ValueError(f"Regression needs numbers in {shown(target)}, not {shown(cell)}.")
+    return replace(part, y=values.to_numpy())
+
+
+@dataclass(frozen=True)
+class Classes:
+    """By each class's key: its commonest spelling, its rows, and the model's label for it."""
+
+    spellings: dict[str, str]
+    counts: dict[str, int]
+    labels: dict[str, Any]
+
+
+def with_classes(rows: Partitions, target: str) -> tuple[Partitions, Classes]:
+    """Labels that differ only in case, spaces or the form of a number become one class."""
+    found = rows.apply(_label_counts, target).reduce(total)
+    texts = pl.Series(sorted(found, key=lambda text: (-found[text], text)))
+    firsts: dict[str, tuple[str, str]] = {}
+    key_of, counts = {}, Counter[str]()
+    for text, alike, key in zip(texts, label_keys(texts), class_keys(texts), strict=True):
+        key_of[text] = firsts.setdefault(alike, (key, text))[0]
+        counts[key_of[text]] += found[text]
+    _require_few(len(counts), MAX_CLASSES, target)
+    if len(counts) < 2:
+        raise ValueError(f"The target, {shown(target)}, has only one class, {shown(texts[0])}.")
+    keys = sorted(counts)
+    labels = typed_labels(keys)
+    places = {text: keys.index(key) for text, key in key_of.items()}
+    classes = Classes(
+        dict(firsts.values()), dict(counts), dict(zip(keys, labels.tolist(), strict=True))
+    )
+    return rows.transformed(_classes, places, labels), classes
+
+
+def _require_few(n_labels: int, most: int, target: str) -> None:
+    if n_labels > most:
+        raise ValueError(
+            f"The target, {shown(target)}, has over {MAX_CLASSES:,} different labels, too many to "
+            "be classes. Check --target, or give --miss-rate 0.1 for regression."
+        )
+
+
+def _label_counts(part: Part, target: str) -> Counter[str]:
+    counts = part.y.to_series().value_counts()
+    _require_few(len(counts), _MOST_SPELLINGS, target)
+    return Counter(dict(counts.iter_rows()))
+
+
+def _classes(part: Part, places: dict[str, int], labels: Any) -> Part:
+    return replace(part, y=labels[np.asarray(part.y.to_series().replace_strict(places))])
