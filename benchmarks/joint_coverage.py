@@ -43,7 +43,7 @@ class RareClass(TwoGaussians):
 
 
 class Replicates(RareClass):
-    """Groups of near copies: six rows for class 1 and two for the other, which is as likely.
+    """Groups of near copies: twelve rows for class 1 and four for the other, which is as likely.
 
     One row of a new group is distributed as in `RareClass`. A random row of the data is not.
     """
@@ -51,8 +51,8 @@ class Replicates(RareClass):
     share = 0.5
 
     def draw(self, rng, n_rows):
-        centers, y, _ = super().draw(rng, n_rows // 4)
-        groups = np.repeat(np.arange(len(y)), np.where(y == 1, 6, 2))
+        centers, y, _ = super().draw(rng, n_rows // 8)
+        groups = np.repeat(np.arange(len(y)), np.where(y == 1, 12, 4))
         means = y[groups, None] * self.mean
         noise = rng.normal(size=means.shape)
         return means + 0.96 * (centers[groups] - means) + 0.28 * noise, y[groups], groups

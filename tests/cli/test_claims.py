@@ -135,6 +135,17 @@ def test_the_training_rows_are_known_in_another_file(run, files, tmp_path):
         sm.certify(sm.load(files / "kind.model"), rows.to_pandas(), rows["kind"])
 
 
+def test_a_row_without_a_readable_label_is_an_error_but_in_no_class(run, files, tmp_path):
+    fresh, flags = files / "kind-fresh.csv", ("--per-class", "--json")
+    (tmp_path / "ragged.csv").write_text(fresh.read_text() + "1,5000,0,clay,3,4,5,tall\n")
+    clean, ragged = (
+        certificate(run("certify", files / "kind.model", path, *flags))
+        for path in (fresh, tmp_path / "ragged.csv")
+    )
+    assert round(1001 * ragged["estimate"]) == round(1000 * clean["estimate"]) + 1
+    assert ragged["limits"] == clean["limits"]
+
+
 def test_copies_are_noticed_despite_their_own_identifiers(run, garden, tmp_path):
     rows = pl.concat([garden(80)] * 2).with_columns(id=np.arange(160)).drop("size")
     rows.write_csv(tmp_path / "data")

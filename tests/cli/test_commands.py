@@ -137,7 +137,7 @@ def test_certify_counts_every_labeled_row(run, files, tmp_path):
 
 @pytest.mark.parametrize("labels", [("+1", "-1"), ("007", "1.0"), ("none", "-"), ("0,5", "1,5")])
 def test_labels_come_back_as_they_were_written(run, tmp_path, labels):
-    rows = [f"{row % 2 + row / 1000};{labels[row % 2]}" for row in range(40)]
+    rows = [f"{row % 2 * 1000 + row // 3};{labels[row % 2]}" for row in range(40)]
     (tmp_path / "data").write_text("\n".join(["x;y", *rows]))
     run("fit", tmp_path / "data", "--model", "linear", "--set=C=1", "-o", tmp_path / "model")
     table = answers(run("predict", tmp_path / "model", tmp_path / "data"))

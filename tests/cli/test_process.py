@@ -14,7 +14,7 @@ import hashlib
 from softmargin._cli import main
 from softmargin._workflow import fitting
 
-def endless(*arguments):
+def endless(*arguments, **options):
     print("fitting", flush=True)
     hashlib.pbkdf2_hmac("sha256", b"", b"", 2**31 - 1)
 

@@ -98,6 +98,13 @@ def test_a_search_gets_its_folds_by_group(cv):
     assert repr(fit.model[-1].cv) == repr(cv)
 
 
+def test_leave_one_out_gives_way_to_folds_by_group():
+    X, y, groups = replicates(60)
+    fit = sm.fit_certified(sm.KernelRidgeCV(gammas=[0.1]), X, y, groups=groups, miss_rate=0.5)
+    assert (fit.model.criterion, fit.model.criterion_) == ("loo", "cv")
+    assert fit.model.best_score_ < 0.3  # by row, R² is over 0.9
+
+
 def test_probabilities_are_calibrated_on_other_groups():
     X, y, groups = replicates(100)
     model, fresh = sm.SVC(C=100, probability=True, random_state=0), replicates(500, seed=1, size=1)
@@ -176,8 +183,36 @@ def test_text_is_known_too():
         sm.certify(fit, texts[99::-1], labels(texts[:100]))
 
 
+ODD_ROWS = {
+    "ragged": lambda X: [list(row[: 2 + (row[0] > 0)]) for row in X],
+    "records": lambda X: [{"a": row[0], "b": "text"} for row in X],
+    "images": lambda X: X.reshape(-1, 2, 3),
+    "gaps": lambda X: np.where(X > 1, [np.nan, np.inf, -np.inf, 1e308, 1e-320, 0], X),
+    "pandas": lambda X: pd.DataFrame(
+        {
+            "number": X[:, 0],
+            "whole": pd.array([None if x > 1 else int(9 * x) for x in X[:, 1]], dtype="Int64"),
+            "day": pd.to_datetime(X[:, 2] * 1e3, unit="D"),
+            "kind": pd.Categorical(np.where(X[:, 3] > 0, "a", None)),
+        }
+    ),
+    "polars": lambda X: pl.DataFrame({"x": X[:, 0], "list": X.tolist(), "word": ["a"] * len(X)}),
+}
+
+
+@pytest.mark.parametrize("form", ODD_ROWS)
+def test_rows_of_any_kind_are_known(form):
+    X, convert = source("continuous", 200, seed=0), ODD_ROWS[form]
+    fit = fitted(convert(X[:100]))
+    assert "too good" not in str(sm.certify(fit, convert(X[100:]), labels(X[100:])))
+    with pytest.raises(ValueError, match="fitted or chosen on"):
+        sm.certify(fit, convert(X[70:20:-1]), labels(X[:50]))
+
+
 def test_a_sample_of_the_keys_will_do(monkeypatch):
     monkeypatch.setattr(fingerprints, "_MOST_KEYS", 100)
+    monkeypatch.setattr("softmargin._guarantees.row_keys._MOST_CELLS_KEPT", 1000)
+    monkeypatch.setattr("softmargin._guarantees.row_keys._CELLS_AT_ONCE", 1000)
     X = source("continuous", 3000, seed=0)
     fit = fitted(X[:2000])
     assert len(fit._fingerprints["keys"]) == 100

@@ -21,6 +21,7 @@ from softmargin._cli.printing import say_result, tell
 from softmargin._cli.report import ReportFile, check_report, write_report
 from softmargin._cli.running import OnProgress, plain_endings, with_progress
 from softmargin._runtime.deadline import Deadline
+from softmargin._workflow.cluster_paths import matching_files
 
 ModelName = Literal[
     "svc", "nu-svc", "svr", "nu-svr", "linear", "ridge", "nystrom", "gp", "lpboost", "mlp"
@@ -116,8 +117,10 @@ def fit(
             from softmargin._workflow.cluster_fit import fit_on_cluster
 
             refused = {"--unlabeled": unlabeled, "--max-time": max_time, "--report": report}
-            how = {"refused": refused, "reading": reading}
-            return *fit_on_cluster(data, target, scheduler, options, on_progress, **how), None
+            fitted, account = fit_on_cluster(
+                data, target, scheduler, options, on_progress, refused=refused, reading=reading
+            )
+            return fitted, account, None
         rows = read_training(data, target, reading, group=group)
         return fit_dataset(
             rows, options, deadline, on_progress, unlabeled, reading=reading, max_time=max_time
@@ -128,7 +131,8 @@ def fit(
         if max_time is not None and not max_time > 0:
             raise ValueError(f"--max-time must be more than 0 seconds, not {max_time:g}.")
         if output is not None:
-            check_output(output, data, unlabeled or data)
+            inputs = [data] if scheduler is None else matching_files(data)
+            check_output(output, *inputs, unlabeled or data)
         check_report(report, output, data, unlabeled)
         fitted, account, record = with_progress(work)
         if output is not None:

@@ -2,6 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 
 from softmargin._estimators import one_vs_one, validation
-from softmargin._estimators.adoption import winners_in_order
+from softmargin._estimators.adoption import probabilities_in_order, winners_in_order
 from softmargin._estimators.all_or_nothing import all_or_nothing
 from softmargin._estimators.kernel_machine import KernelMachine, Trained
 from softmargin._gram.operator import Gram, Resources
@@ -221,6 +222,9 @@ class KernelClassifier(ClassifierMixin, KernelMachine, ABC):
         n_classes = len(self.classes_)
         sign = -1 if n_classes == 2 else 1
         # A model that was trained elsewhere gives its author's figures, to the last digit.
+        if self._tie_order is not None and n_classes > 2:
+            sigmoids = {"slopes": self.probA_, "offsets": self.probB_, "order": self._tie_order}
+            return self._map_scores(X, partial(probabilities_in_order, **sigmoids))
         iterates = vars(self).get("_is_from_sklearn") or (
             self._libsvm is not None and n_classes > 2
         )

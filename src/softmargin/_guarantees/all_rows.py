@@ -11,7 +11,8 @@ from sklearn.utils import _safe_indexing, get_tags
 from softmargin import kernels
 from softmargin._guarantees.certificate import Certificate
 from softmargin._guarantees.certified_fit import CertifiedFit, kernel_against
-from softmargin._guarantees.claims import baseline_error
+from softmargin._guarantees.claims import Claim, baseline_error
+from softmargin._guarantees.class_limits import class_counts, is_imbalanced
 from softmargin._guarantees.evidence import kernel_facts, preprocessing, readers
 from softmargin._guarantees.evidence.gathering import gather
 from softmargin._guarantees.evidence.history import history
@@ -36,16 +37,10 @@ _USE_HOLDOUT = 'method="holdout" covers any model.'
 
 
 def fit_on_all_rows(
-    estimator: Any,
-    X: Any,
-    y: Any,
-    method: str,
-    confidence: float,
-    tolerance: float | None,
-    random: Any,
+    estimator: Any, X: Any, y: Any, method: str, claim: Claim, random: Any
 ) -> CertifiedFit:
     """`fit_certified` for the methods "margin" and "support", once its input is checked."""
-    for_count = method == "support"
+    for_count, confidence, tolerance = method == "support", claim.confidence, claim.tolerance
     if is_regressor(estimator) and (tolerance == 0 or (tolerance is None and not for_count)):
         raise ValueError(f'method="{method}" needs a tolerance above 0, fixed beforehand.')
     unfitted = opened(unfitted_copy(estimator))
@@ -84,6 +79,11 @@ def fit_on_all_rows(
     baseline = baseline_error(y, tolerance)
     if upper_bound >= baseline:
         caveats.append("The bound does not beat the baseline. A hold-out is usually far tighter.")
+    if not claim.regression and is_imbalanced(class_counts(y)):
+        caveats.append(
+            "The classes are imbalanced, so the error rate says little about the rare ones. A "
+            "hold-out can give each class a limit of its own."
+        )
     share = f"all {len(y):,}" if len(used_y) == len(y) else f"{len(used_y):,} of {len(y):,}"
     certificate = Certificate(
         upper_bound=upper_bound,

@@ -30,17 +30,19 @@ def fingerprints(rows: Comparable, groups: Groups | None) -> dict[str, Any]:
     """Plain data, as a model file holds it."""
     sample = rows.sample()
     steps = _steps(sample)
-    keys, counts = np.unique(_short_keys(rows, steps), return_counts=True)
-    record = {
-        "width": sample.shape[1],
-        "steps": steps,
+    record = {"width": sample.shape[1], "steps": steps}
+    if groups is not None:
+        record["groups"] = np.unique(_group_keys(groups))[:_MOST_KEYS].copy()
+    return with_keys(record, *np.unique(short_keys(rows, steps), return_counts=True))
+
+
+def with_keys(record: dict[str, Any], keys: Any, counts: Indices) -> dict[str, Any]:
+    """The record with these distinct, ascending keys, or with those that lie below its ceiling."""
+    return record | {
         "ceiling": int(keys[_MOST_KEYS]) if len(keys) > _MOST_KEYS else 2**32,
         "keys": keys[:_MOST_KEYS].copy(),
         "counts": counts[:_MOST_KEYS].astype(np.min_scalar_type(counts.max())),
     }
-    if groups is not None:
-        record["groups"] = np.unique(_group_keys(groups))[:_MOST_KEYS].copy()
-    return record
 
 
 def _steps(sample: Any) -> Floats:
@@ -56,7 +58,7 @@ def _steps(sample: Any) -> Floats:
     return spread * 2.0**-bits * (np.pi / 3)
 
 
-def _short_keys(rows: Comparable, steps: Floats) -> Any:
+def short_keys(rows: Comparable, steps: Floats) -> Any:
     keys = [row_keys(block, steps) >> np.uint64(32) for block in rows.blocks()]
     return np.concatenate(keys).astype(np.uint32)
 
@@ -70,18 +72,24 @@ def refuse_reuse(record: dict[str, Any], rows: Comparable, groups: Groups | None
     """Raise a ValueError if the rows are largely the fit's own, and return a note if a few are."""
     if rows.sample(1).shape[1] != record["width"]:
         return []  # the model will say what is wrong with them
-    fresh = _short_keys(rows, record["steps"])
-    fresh = fresh[fresh.astype(np.int64) < record["ceiling"]]
-    keys = np.union1d(record["keys"], fresh)
-    new = np.bincount(keys.searchsorted(fresh), minlength=len(keys))
-    old = np.zeros_like(new)
-    old[keys.searchsorted(record["keys"])] = record["counts"]
-    copied = _copied_share(old, new) if len(fresh) else 0.0
+    keys = short_keys(rows, record["steps"])
+    keys = keys[keys.astype(np.int64) < record["ceiling"]]
+    notes = refuse_reused_keys(record, *np.unique(keys, return_counts=True))
+    if groups is not None and "groups" in record:
+        _refuse_known_groups(record["groups"], groups)
+    return notes
+
+
+def refuse_reused_keys(record: dict[str, Any], keys: Any, counts: Indices) -> list[str]:
+    """`refuse_reuse`, from the new rows' distinct keys below the record's ceiling."""
+    pooled = np.union1d(record["keys"], keys)
+    old, new = np.zeros((2, len(pooled)), dtype=np.int64)
+    old[pooled.searchsorted(record["keys"])] = record["counts"]
+    new[pooled.searchsorted(keys)] = counts
+    copied = _copied_share(old, new) if len(keys) else 0.0
     if copied >= _LARGELY:
         extent = "these rows" if copied > 0.99 else f"about {percent(copied, 2)} of these rows"
         raise ValueError(f"The model was fitted or chosen on {extent}, {_GIVE_FRESH}")
-    if groups is not None and "groups" in record:
-        _refuse_known_groups(record["groups"], groups)
     if not copied:
         return []
     return [

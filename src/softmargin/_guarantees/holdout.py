@@ -23,7 +23,13 @@ from softmargin._guarantees.sample_checks import (
     require_classes,
     require_positive,
 )
-from softmargin._guarantees.splitting import N_HOLDOUTS, Groups, checked_groups, generator
+from softmargin._guarantees.splitting import (
+    N_HOLDOUTS,
+    Groups,
+    checked_groups,
+    generator,
+    holdout_size,
+)
 from softmargin._guarantees.transfer import checked_unlabeled
 from softmargin._guarantees.wording import WARNING, Voice, listed
 from softmargin._runtime.dask_input import is_dask
@@ -157,7 +163,9 @@ def run_method(
     """The fit, and for a hold-out how it was reached."""
     if method != "holdout" or X_unlabeled is not None:
         _refuse_without_holdout(claim, groups, method)
-    if not claim.regression and len(y) > 1:
+    if method == "holdout" and groups is None:
+        holdout_size(len(y))  # too few rows is the cause to name, even if they are of one class
+    if not claim.regression:
         require_classes(y)
         require_positive(claim.positive, np.unique(y).tolist())
     if get_tags(estimator).input_tags.pairwise and np.shape(X) != (len(y), len(y)):
@@ -167,9 +175,7 @@ def run_method(
     if method == "holdout":
         return hold_out(estimator, X, y, claim, groups, X_unlabeled, random_state)
     random = generator(random_state)
-    return Outcome(
-        fit_on_all_rows(estimator, X, y, method, claim.confidence, claim.tolerance, random)
-    )
+    return Outcome(fit_on_all_rows(estimator, X, y, method, claim, random))
 
 
 def _refuse_without_holdout(claim: Claim, groups: Groups | None, method: str) -> None:
@@ -215,8 +221,8 @@ def certify(
     ----------
     model : fitted scikit-learn classifier or regressor, or CertifiedFit
     X : array, sparse matrix, list, data frame or Dask collection of n_samples rows
-        Fresh rows, as `model.predict` takes them. A `CertifiedFit` refuses rows in memory that are
-        largely its own. For another model, that they are fresh cannot be checked.
+        Fresh rows, as `model.predict` takes them. A `CertifiedFit` refuses rows that are largely
+        its own. For another model, that they are fresh cannot be checked.
     y : array-like of shape (n_samples,)
     groups : array-like of shape (n_samples,), optional
         As in `fit_certified`: one random row of each group is scored. The groups must be new too.

@@ -13,11 +13,13 @@ from softmargin._runtime.arrays import Floats
 from softmargin.bounds._display import percent
 
 _MANY = 0.1
-_FEWEST_ROWS = 30
+_FEWEST_ROWS, _FEWEST_SUBJECTS = 30, 15
 _MOST_CELLS = 10_000_000
 _N_PROBES, _N_NEIGHBORS = 100, 30
-# On a line, the worst case, 57% of independent rows have such gaps; in three dimensions, 3%.
-_FIRST_GAP, _GAP, _MOSTLY = 4.0, 2.0, 0.7
+# About a tenth of independent rows have a gap of this many times the mean of their others.
+_OUTSTANDING, _MOSTLY = 6.0, 0.6
+# On a grid, the second nearest points are √2 times as far as the nearest.
+_LEAST_RATIO = 1.45
 
 
 def repeat_notes(rows: Comparable, groups: Groups | None, voice: Voice) -> list[str]:
@@ -25,18 +27,16 @@ def repeat_notes(rows: Comparable, groups: Groups | None, voice: Voice) -> list[
         return []
     keys = np.concatenate([row_keys(block) for block in rows.blocks()])
     share = _repeated_share(keys, groups)
-    probe = rows.sample(20)
-    is_small = len(rows) * probe.size <= _MOST_CELLS * probe.shape[0]
-    if share >= _MANY and share - _share_by_chance(rows, is_small) >= _MANY:
+    if share >= _MANY and share - _share_by_chance(rows) >= _MANY:
         where = "an earlier row" if groups is None else "a row of another group"
         return [
             f"{WARNING}{percent(share, 2)} of the rows have the same features as {where}. If they "
             "are copies or repeated measurements, the certificate is too good: remove the copies, "
             f"or put them in one group with {voice.option('groups=')}. Repeats by chance are fine."
         ]
-    if groups is None and is_small and not sp.issparse(probe):
+    if groups is None and isinstance(rows.whole, np.ndarray):
         distinct = np.sort(np.unique(keys, return_index=True)[1])
-        if len(distinct) >= _FEWEST_ROWS and _have_twins(rows.take(distinct)):
+        if len(distinct) >= _FEWEST_ROWS and _share_with_twins(rows.whole[distinct]) > _MOSTLY:
             return [
                 f"{WARNING}Most rows have a few near twins, as replicates of one subject do. If "
                 "that is what they are, the certificate is too good for new subjects: say which "
@@ -53,10 +53,10 @@ def _repeated_share(keys: Keys, groups: Groups | None) -> float:
     return float(np.mean(groups.codes != groups.codes[first][kind]))
 
 
-def _share_by_chance(rows: Comparable, is_small: bool) -> float:
+def _share_by_chance(rows: Comparable) -> float:
     """How many rows would repeat if each column were shuffled by itself."""
     random, keys = np.random.default_rng(0), []
-    for block in [rows.take(np.arange(len(rows)))] if is_small else rows.blocks():
+    for block in rows.blocks():
         if sp.issparse(block):
             if block.shape[0] * block.shape[1] > _MOST_CELLS:
                 return 0.0
@@ -65,17 +65,23 @@ def _share_by_chance(rows: Comparable, is_small: bool) -> float:
     return _repeated_share(np.concatenate(keys), None)
 
 
-def _have_twins(rows: Floats) -> bool:
-    """Whether, for most rows, a few others are much nearer than the next."""
+def _share_with_twins(rows: Floats) -> float:
+    """The share of rows for which a few others are much nearer than the next.
+
+    Among independent rows, k·log(d[k+1] / d[k]) is exponential with the same mean for every k,
+    where d[k] is the distance to the k-th neighbor. That mean is one over the local dimension.
+    """
     rows = np.clip((rows - np.median(rows, axis=0)) / spreads(rows), -1e3, 1e3)
     probes = np.unique(np.linspace(0, len(rows) - 1, _N_PROBES).astype(np.intp))
-    # More neighbors would reach across from one well separated class to the next.
-    n_near = min(_N_NEIGHBORS, len(rows) // 8)
+    n_near = min(_N_NEIGHBORS, len(rows) // 4)
     squares, nearest = np.einsum("ij,ij->i", rows, rows), []
     for batch in np.array_split(probes, min(len(probes), 1 + len(rows) // 20_000)):
         distances = squares[batch, None] - 2 * rows[batch] @ rows.T + squares
         nearest.append(np.sort(np.partition(distances, n_near, axis=1)[:, : n_near + 1])[:, 1:])
     near = np.sqrt(np.maximum(np.concatenate(nearest), 1e-12))
-    gaps = near[:, 1:] / near[:, :-1]
-    needed = np.where(np.arange(n_near - 1) == 0, _FIRST_GAP, _GAP)
-    return bool((gaps > needed).any(axis=1).mean() > _MOSTLY)
+    ratios = near[:, 1:] / near[:, :-1]
+    gaps = np.arange(1, n_near) * np.log(ratios)
+    others = (gaps.sum(axis=1, keepdims=True) - gaps) / (n_near - 2)
+    stands_out = (gaps > _OUTSTANDING * others) & (ratios > _LEAST_RATIO)
+    # A few large clusters are more likely classes than subjects.
+    return float(stands_out[:, : len(rows) // _FEWEST_SUBJECTS].any(axis=1).mean())

@@ -4,6 +4,7 @@ import hashlib
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -19,7 +20,8 @@ from softmargin._tables.scaling import SparseScaler
 Keys = NDArray[np.uint64]
 
 _CELLS_AT_ONCE = 2_000_000
-_SAMPLE = 1000
+_MOST_CELLS_KEPT = 10_000_000
+_PROBE, _SAMPLE = 20, 1000
 _NOT_FINITE = 1e150
 
 
@@ -38,7 +40,37 @@ class Comparable:
     def __len__(self) -> int:
         return _num_samples(self.X)
 
-    def take(self, rows: Indices) -> Rows:
+    @cached_property
+    def cells_per_row(self) -> float:
+        """Of sparse rows, the entries that are stored."""
+        probe = self._converted(self._spread_out(_PROBE))
+        return max(probe.size / probe.shape[0], 1.0)
+
+    @cached_property
+    def whole(self) -> Rows | None:
+        """All the rows, unless they are too many to keep a copy of."""
+        is_small = len(self) * self.cells_per_row <= _MOST_CELLS_KEPT
+        return self._converted(np.arange(len(self))) if is_small else None
+
+    def sample(self, size: int = _SAMPLE) -> Rows:
+        rows = self._spread_out(min(size, self._block_size))
+        return self._converted(rows) if self.whole is None else self.whole[rows]
+
+    def blocks(self) -> Iterator[Rows]:
+        if self.whole is not None:
+            yield self.whole
+            return
+        for start in range(0, len(self), self._block_size):
+            yield self._converted(np.arange(start, min(start + self._block_size, len(self))))
+
+    @property
+    def _block_size(self) -> int:
+        return max(5 * _PROBE, int(_CELLS_AT_ONCE / self.cells_per_row))
+
+    def _spread_out(self, size: int) -> Indices:
+        return np.unique(np.linspace(0, len(self) - 1, size).astype(np.intp))
+
+    def _converted(self, rows: Indices) -> Rows:
         part = _safe_indexing(self.X, rows)
         if self.encoder is not None:
             with warnings.catch_warnings():
@@ -50,15 +82,6 @@ class Comparable:
         part.sum_duplicates()
         part.data = _bounded(part.data)
         return part
-
-    def sample(self, size: int = _SAMPLE) -> Rows:
-        return self.take(np.unique(np.linspace(0, len(self) - 1, size).astype(np.intp)))
-
-    def blocks(self) -> Iterator[Rows]:
-        probe = self.sample(20)
-        size = max(100, int(_CELLS_AT_ONCE * probe.shape[0] / max(probe.size, 1)))
-        for start in range(0, len(self), size):
-            yield self.take(np.arange(start, min(start + size, len(self))))
 
 
 def _bounded(values: Floats) -> Floats:

@@ -52,13 +52,15 @@ def generator(random_state: Any) -> Any:
     return random_state if is_generator else check_random_state(random_state)
 
 
+def holdout_size(n_units: int, unit: str = "row") -> int:
+    if (size := 3 * n_units // 10) == 0:
+        raise ValueError(f"The data is too small: 30% of {n_units} {unit}s leaves none to test on.")
+    return size
+
+
 def row_splits(n_samples: int, random_state: Any, unit: str = "row") -> list[Split]:
     """Training and held-out rows, drawn without a look at y: the bound does not cover strata."""
-    size = 3 * n_samples // 10
-    if size == 0:
-        raise ValueError(
-            f"The data is too small: 30% of {n_samples} {unit}s leaves none to test on."
-        )
+    size = holdout_size(n_samples, unit)
     order = generator(random_state).permutation(n_samples)
     parts = [slice(j * size, (j + 1) * size) for j in range(N_HOLDOUTS)]
     return [(np.delete(order, part), order[part]) for part in parts]

@@ -17,6 +17,7 @@ from softmargin._guarantees.wording import model_name
 from softmargin._runtime.arrays import Indices
 
 _DEFAULT_FOLDS = 5
+_BY_SINGLE_ROWS = ("loo", "span")
 
 
 def balance(model: Any) -> str | None:
@@ -55,6 +56,8 @@ def train(model: Any, X: Any, y: Any, *, balanced: bool, groups: Indices | None)
             path, part = _last_step("", model)
             if (folds := _group_folds(part, y, groups)) is not None:
                 stack.enter_context(_temporarily(part, "cv", folds))
+                if getattr(part, "criterion", None) in _BY_SINGLE_ROWS:
+                    stack.enter_context(_temporarily(part, "criterion", "cv"))
             elif hasattr(part, "_calibration_groups"):
                 stack.enter_context(_temporarily(part, "_calibration_groups", groups))
             elif not hasattr(part, "cv") and has_fit_parameter(part, "groups"):
@@ -73,9 +76,9 @@ def _last_step(path: str, part: Any) -> tuple[str, Any]:
 
 def _group_folds(search: Any, y: Any, groups: Indices) -> list[Split] | None:
     """Folds by row would reward the settings that best recognize a group's other rows."""
-    if not hasattr(search, "cv") or getattr(search, "criterion", "cv") != "cv":
+    if not hasattr(search, "cv") or getattr(search, "criterion", None) == "bound":
         return None
-    cv = _DEFAULT_FOLDS if search.cv is None else search.cv
+    cv: Any = _DEFAULT_FOLDS if search.cv is None else search.cv
     if isinstance(cv, KFold | StratifiedKFold):
         cv = cv.n_splits
     if not isinstance(cv, Integral):

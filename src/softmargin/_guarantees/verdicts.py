@@ -82,14 +82,14 @@ def class_doubts(claim: "Claim", pooled: Tally, has_limits: bool) -> list[str]:
     label = missed[0] if missed else min(rows, key=rows.__getitem__)
     recall = 1 - pooled.misses[label] / rows[label]
     facts = (
-        f"{voice.label(label)!r} has {percent(rows[label] / rows.total(), 2)} of the rows, and the "
-        f"model finds about {percent(recall, 2)} of those."
+        f"Class {voice.label(label)!r} has {percent(rows[label] / rows.total(), 2)} of the rows, "
+        f"and the model finds about {percent(recall, 2)} of those."
     )
     if missed:
         names = listed([voice.label(each) for each in missed])
         note = f"{WARNING * imbalanced}The model misses most rows of {names}. {facts}"
     else:
-        note = f"The classes are imbalanced: {facts}"
+        note = f"The classes are imbalanced. {facts}"
     is_fit = claim.n_candidates > 1
     if is_fit and imbalanced and recall < _GOOD_RECALL and not claim.balanced:
         note += f" With {voice.option('balanced=True')}, every class weighs the same."

@@ -16,6 +16,7 @@ from softmargin._guarantees.class_limits import class_counts
 from softmargin._guarantees.contest import Outcome
 from softmargin._guarantees.holdout import run_method, with_rows_reviewed
 from softmargin._guarantees.splitting import N_HOLDOUTS, Groups, checked_groups
+from softmargin._runtime.arrays import Indices
 from softmargin._runtime.deadline import Deadline
 from softmargin._tables.marks import unmarked
 from softmargin._tables.reading import Reading
@@ -98,13 +99,13 @@ def fit_dataset(
         notes=[*model_notes, *data.notes, *sample.notes, *doubts, *cells, *learned.notes_],
         options=options,
         group=data.layout.group,
-        n_groups=groups and len(groups.names),
+        n_groups=len(groups.names) if groups else None,
         n_claims=outcome.winner.claim.n_claims if outcome.winner else 1,
         **(_about_classes(fit, sample) if task == CLASSIFICATION else {}),
     )
-    record = _record(outcome, learned, sample, groups, path=data.path, options=options)
+    given = {"path": data.path, "options": options, "max_time": max_time}
     fitted = TableModel(fit, data.layout, sample.spellings, file_digest(data.path))
-    return fitted, account, dataclasses.replace(record, max_time=max_time)
+    return fitted, account, _record(outcome, learned, sample, groups, **given)
 
 
 def _certified(
@@ -118,7 +119,8 @@ def _certified(
     """The certified pipeline, and the fitted learner that chose its settings."""
     how = options.method, groups, fresh and fresh.X, options.seed
     if options.method == "holdout":
-        outcome = run_method(learner, sample.X, *choices.scored_target(sample, claim), *how)
+        y, claim = choices.scored_target(sample, claim)
+        outcome = run_method(learner, sample.X, y, claim, *how)
         fit = CertifiedFit(outcome.fit.model.pipeline_, outcome.fit.certificate)
         return dataclasses.replace(outcome, fit=fit), outcome.fit.model
     learned: list[Any] = []
@@ -161,14 +163,14 @@ def _record(
     outcome: Outcome, learned: Any, sample: Sample, groups: Groups | None, **given: Any
 ) -> FitRecord:
     winner, transfer = outcome.winner, outcome.transfer
-    pilot, training = (outcome.fit._history or {}).get("pilot"), np.arange(len(sample.y))
+    pilot = (outcome.fit._history or {}).get("pilot")
+    training: Indices = np.arange(len(sample.y))
     if winner is not None and transfer is None:
         training = winner.training
     elif pilot is not None and outcome.fit.certificate.method == "support":
         training = training[~pilot]
     return FitRecord(
         **given,
-        max_time=None,
         X=sample.X,
         y=sample.y,
         training=training,

@@ -90,7 +90,7 @@ class _Learner(BaseEstimator):
         if groups is not None:
             groups = readable_rows(X, groups)[1]
         X, y = readable_rows(X, y)
-        self._how = {"balanced": self.class_weight is not None, "groups": groups}
+        self._how: dict[str, Any] = {"balanced": self.class_weight is not None, "groups": groups}
         self.on_progress("encoding", 0.0)
         if self.guessed_task and likely_task(pl.Series(y)) != self._task:
             raise ValueError(
