@@ -5,7 +5,7 @@ import json
 import polars as pl
 import pytest
 
-from softmargin._guarantees.holdout import _splits
+from softmargin._guarantees.splitting import row_splits
 from softmargin._tables import records, text
 
 QUICK = "--model", "linear", "--set", "C=1", "--json"
@@ -91,7 +91,7 @@ def test_held_out_rows_that_cannot_be_read_count_as_errors(run, tmp_path, regres
         return tmp_path / name
 
     claim = ["--tolerance", 0.4] if regression else []
-    two_of_each = [row for _, held_out in _splits(100, 0) for row in held_out[:2]]
+    two_of_each = [row for _, held_out in row_splits(100, 0) for row in held_out[:2]]
     fit = run("fit", write("train", 0, two_of_each), *QUICK, *claim, "-o", tmp_path / "model")
     certificate = json.loads(fit.stdout)["certificate"]
     assert (certificate["n_units"], certificate["estimate"]) == (30, pytest.approx(2 / 30))
@@ -104,7 +104,7 @@ def test_fit_lists_all_that_it_cleaned(run, garden, tmp_path):
     rows = garden(60).drop("size").cast(pl.String).with_columns(day=pl.lit("25/12/2023"))
     rows[0, "kind"], rows[1, "soil"] = rows[0, "kind"].upper(), rows[1, "soil"].title()
     rows[2, "rain"], rows[4, "sun"], rows[5, "kind"] = "5,000.5", "lost", None
-    rows[6:30:2, "day"] = "2024-01-05"
+    rows[list(range(6, 30)), "day"] = "2024-01-05"
     content = "Garden survey\n" + rows.write_csv().replace("\n10,", "\n,,,,,,\n10,")
     (tmp_path / "data").write_text(content)
     account = json.loads(run("fit", tmp_path / "data", "--target", "kind", *QUICK).stdout)

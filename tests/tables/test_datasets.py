@@ -29,7 +29,7 @@ def column(*cells, separator=";"):
         (["1,234", "0,5"], {}, "1.234"),
         (["1,234", "0.5"], {}, "1234"),
         (["1.234", "0,5"], {}, "1234"),
-        (["1.234", "Smith, J"], {}, "1.234"),
+        (["1.234", "0.5", "Smith, J"], {}, "1.234"),
         (["1.234", "7,4", *["0.5"] * 20], {}, "1.234"),
         (["1,234", "7"], {"decimal": ","}, "1.234"),
         (["1,234", "7"], {"decimal": "."}, "1234"),
@@ -46,6 +46,7 @@ def test_a_cell_with_two_readings_follows_its_training_file(saved, cells, flags,
     ("cells", "message"),
     [
         (["7", "1,234"], "line 3, column 'x': '1,234' can be read in two ways.*--decimal ,"),
+        (["950", "1.200"], "line 3, column 'x': '1.200' can be read in two ways"),
         (["1.234", "0,5", "0.5"], "'0,5' on line 3 has a decimal comma, but '0.5' on line 4"),
         (["01/02/2024", "03/03/2024"], "line 2, column 'x'.*--dates dmy"),
         (["01/02/2024", "25/12/2024", "12/25/2024"], "--dates dmy"),
@@ -67,9 +68,9 @@ def test_a_split_counts_only_if_its_own_rows_settle_the_reading(saved, cells):
 
 @pytest.mark.parametrize("training", [("1", "0.5"), ("1", "0,5"), ("1,234", "0.5"), ("25/1/24",)])
 @pytest.mark.parametrize("cell", ["1.234", "1,234", "01/02/2024"])
-@pytest.mark.parametrize("separator", ";,")
-def test_other_rows_never_change_how_a_later_row_is_read(saved, training, cell, separator):
-    layout = read_training(saved(column(*training)), "y").layout
+@pytest.mark.parametrize(("own", "separator"), [";;", ";,", ",;"])
+def test_other_rows_never_change_how_a_later_row_is_read(saved, training, cell, own, separator):
+    layout = read_training(saved(column(*training, separator=own)), "y").layout
 
     def reading(*others):
         try:
@@ -144,6 +145,19 @@ def test_a_later_file_without_names_goes_by_position(saved, later):
     layout = read_training(saved("n,color,y\n1,red,a\n"), "y").layout
     expected = pl.DataFrame({"n": ["1", "2"], "color": ["red", "blue"]})
     assert read_for_model(saved(later), layout).X.equals(expected)
+
+
+def test_names_that_are_numbers_are_recognized_in_a_later_file(saved):
+    layout = read_training(saved("400,410,y\n1,2,3\n"), "y").layout
+    assert read_for_model(saved("410,400\n6,5\n"), layout).X.rows() == [("5", "6")]
+
+
+@pytest.mark.parametrize("name", ["*", "^a.*$", "literal"])
+def test_a_name_is_never_a_pattern(saved, name):
+    for target in name, "y":
+        data = read_training(saved(f"{name};y\n1,5;25/1/24\n2,5;26/1/24\n;\n3;\n"), target)
+        sample = labeled_sample(data, CLASSIFICATION)
+        assert TableEncoder().fit_transform(sample.X)[:2, 0].argmax() == 1
 
 
 def test_either_index_base_gives_the_same_rows(saved):

@@ -102,6 +102,7 @@ def test_cyrillic_is_not_taken_for_western(read):
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut short"),
         (b"PK\x03\x04" + bytes(40), "no workbook"),
         (b"PAR1\x15" + bytes(40), "Parquet file is damaged"),
+        (b"svm_type c_svc\nkernel_type rbf\n", "a LIBSVM model"),
         (b"\x93NUMPY\x01", "NumPy"),
         (bytes(range(256)) * 4, "not text"),
         (b"1," * 100_000 + b"1\n", "100,001 columns, and the limit is 100,000"),

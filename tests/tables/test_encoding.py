@@ -86,6 +86,7 @@ def test_a_few_words_do_not_decide_a_columns_type(cells, kind):
         ("patient_id", [*range(20)] * 3),
         ("ID", [f"p{n % 20}" for n in range(60)]),
         ("No.", range(20)),
+        ("PASSENGERID", range(20)),
     ],
 )
 def test_identifiers_are_left_out_even_if_they_repeat(name, cells):

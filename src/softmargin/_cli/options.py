@@ -40,10 +40,7 @@ def check_claim(confidence: float, tolerance: float | None, miss_rate: float | N
 
 
 def _reading_flag(kind: Any, metavar: str, text: str, **limits: Any) -> Any:
-    panel = "Where the data file is ambiguous"
-    return Annotated[
-        kind | None, typer.Option(metavar=metavar, help=text, rich_help_panel=panel, **limits)
-    ]
+    return Annotated[kind | None, typer.Option(metavar=metavar, help=text, **limits)]
 
 
 _READING_FLAGS = {

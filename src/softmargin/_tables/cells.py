@@ -13,6 +13,7 @@ _NO_VALUE = [
 ]
 # The further spellings are likely names for a class, so they do not make a label missing.
 NO_FEATURE = [*_NO_VALUE, "none", "missing", "-", "--", "---", "–", "—", ".", ".."]
+_NARROW = {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)}  # full-width forms
 _EXACT_WHOLE = 2.0**53
 _CELLS_AT_ONCE = 1_000_000
 
@@ -60,6 +61,11 @@ def all_numbers(cells: pl.Series) -> bool:
     return bool(np.isfinite(cells.cast(pl.Float64, strict=False).to_numpy()).all())
 
 
+def not_plain(cells: pl.Series) -> pl.Series:
+    """Where a cell is text but no plain number. This costs far less than a pattern."""
+    return cells.cast(pl.Float64, strict=False).is_null() & (cells.str.len_bytes() > 0)
+
+
 def _without(cells: pl.Series, spellings: list[str]) -> pl.Series:
     text = cells.alias("").cast(pl.String)  # Polars would take a name like ^...$ for a pattern
     if all_numbers(text):
@@ -85,7 +91,7 @@ def label_text(cells: pl.Series) -> pl.Series:
 
 def folded(text: pl.Series) -> pl.Series:
     """The text without regard to case, spaces and a closing full stop."""
-    text = text.str.to_lowercase().str.replace_all(r"\s", "")
+    text = text.str.replace_many(_NARROW).str.to_lowercase().str.replace_all(r"\s", "")
     return text.str.replace(r"([^.])\.$", "$1")
 
 
@@ -116,8 +122,7 @@ def category_keys(text: pl.Series) -> pl.Series:
 
 def by_distinct(rule: Callable[[pl.Series], pl.Series], cells: pl.Series) -> pl.Series:
     """`rule(cells)`, worked out once for each value if values repeat."""
-    sample = cells.head(2000)
-    if len(cells) == len(sample) or 2 * sample.n_unique() > len(sample):
+    if len(cells) < 2000 or 3 * (cells.approx_n_unique() or 0) > len(cells):  # type: ignore[operator]
         return rule(cells)
     distinct = cells.unique()
     results = rule(distinct)
@@ -131,7 +136,9 @@ def rewritten(
     rows = chosen.arg_true()
     if rows.is_empty():
         return cells
-    return cells.clone().scatter(rows, by_distinct(rule, cells.gather(rows).alias("")))
+    if len(rows) == len(cells):
+        return by_distinct(rule, cells)
+    return cells.clone().scatter(rows, by_distinct(rule, cells.gather(rows)))
 
 
 def blocks(columns: list[pl.Series]) -> Iterator[tuple[slice, pl.Series]]:
@@ -139,4 +146,4 @@ def blocks(columns: list[pl.Series]) -> Iterator[tuple[slice, pl.Series]]:
     step = max(1, _CELLS_AT_ONCE // max(1, len(columns[0]))) if columns else 1
     for start in range(0, len(columns), step):
         part = slice(start, start + step)
-        yield part, pl.concat([cells.alias("") for cells in columns[part]], rechunk=True)
+        yield part, pl.concat(columns[part], rechunk=True).alias("")

@@ -81,9 +81,7 @@ def learn_column(name: str, cells: pl.Series) -> Column:
     known = read.values[~np.isnan(read.values)]
     n_distinct = len(np.unique(known))
     if _are_numbers(n_distinct, len(known), cells.filter(read.unread)):
-        all_distinct = n_distinct == n_filled
-        is_named = _IDENTIFIER.fullmatch(name) or (all_distinct and _COUNTER.fullmatch(name))
-        if is_named and n_distinct > _FEW_VALUES and not (known % 1).any():
+        if n_distinct > _FEW_VALUES and _identifies(name, known, n_distinct):
             return _unused("an identifier")
         return _quantity("number", read.values)
     text = feature_text(cells)
@@ -116,6 +114,15 @@ def _are_numbers(n_distinct: int, n_numbers: int, words: pl.Series) -> bool:
     if n_distinct > _FEW_VALUES:
         return 4 * len(words) <= n_numbers or words.n_unique() <= _FEW_WORDS
     return 19 * len(words) <= n_numbers or len(words) == 1 < n_distinct
+
+
+def _identifies(name: str, values: Floats, n_distinct: int) -> bool:
+    """The vaguer the name, the more the values must look like serial numbers."""
+    is_named = bool(_IDENTIFIER.fullmatch(name))
+    if not is_named and n_distinct == len(values):
+        is_dense = values.max() / 10 - values.min() / 10 < n_distinct
+        is_named = bool(_COUNTER.fullmatch(name) or (is_dense and re.search("(?i)....id$", name)))
+    return is_named and not (values % 1).any()
 
 
 def _quantity(kind: str, values: Floats) -> Column:

@@ -12,6 +12,7 @@ from softmargin._tables.dates import date_readings, days, iso_dates
 from softmargin._tables.marks import votes_name
 from softmargin._tables.notes import Notes
 from softmargin._tables.number_marks import decimal_readings, plain_numbers
+from softmargin._tables.reading import DETECT, Reading
 
 _MOST_DISSENT = 0.1
 
@@ -56,10 +57,16 @@ class Convention:
     """
 
     def __init__(
-        self, matter: _Matter, given: str | None, inherited: str | None, *, training: bool
+        self,
+        matter: _Matter,
+        given: str | None,
+        inherited: str | None,
+        *,
+        training: bool,
+        doubts_points: bool = False,
     ) -> None:
         self._matter, self._given, self._inherited = matter, given, inherited
-        self._training = training
+        self._training, self._doubts_points = training, doubts_points
         self._choice = given or inherited
         self._shown = np.zeros((2, 1), dtype=np.int64)  # for each choice and column
         self._examples: dict[int, str] = {}
@@ -78,7 +85,7 @@ class Convention:
         return self._matter.choices[0] if self._matter is _DATES and first else None
 
     def rewritten(self, columns: list[pl.Series], lines: Indices, notes: Notes) -> list[pl.Series]:
-        if not self._given:
+        if not self._given and not self._is_moot(columns):
             self._settle(columns, lines)
         columns = columns.copy()
         for part, cells in blocks(columns):
@@ -86,20 +93,26 @@ class Convention:
             if plain is cells:
                 continue
             changed = (plain != cells).to_numpy().reshape(-1, len(lines))
-            for at in np.flatnonzero(changed.any(axis=1)):
+            for at in np.flatnonzero(changed.any(axis=1)).tolist():
                 before = columns[part.start + at]
                 after = plain.slice(at * len(lines), len(lines)).alias(before.name)
                 self._note_rewritten(before, after, changed[at], lines, notes)
                 columns[part.start + at] = after
         return columns
 
+    def _is_moot(self, columns: list[pl.Series]) -> bool:
+        """A shortcut for the usual training file, which comes in one batch and has no commas."""
+        if self._matter is not _DECIMAL or not self._training or self._doubts_points:
+            return False
+        return not any(cells.str.contains(",", literal=True).any() for _, cells in blocks(columns))
+
     def _settle(self, columns: list[pl.Series], lines: Indices) -> None:
         votes, has_two_way = self._observe(columns, lines)
         if not has_two_way and not self._plain and not self._unclear:
             return
         matter, totals = self._matter, self._shown.sum(axis=1)
+        is_free = self._training or self._doubts_points or not self._plain
         if self._choice is None:
-            is_free = self._training or not self._plain
             self._choice = matter.choices[int(is_free and totals[1] > totals[0])]
         side = matter.choices.index(self._choice)
         if self._training and totals[1]:
@@ -115,10 +128,12 @@ class Convention:
             elif not self._training:
                 reason += ", unlike the model's training file"
             self._refuse(doubts[(contrary or list(doubts))[0]], reason)
-        if self._plain and side and not (self._training or self._inherited):
+        if self._inherited:
+            return
+        if side and not is_free:
             self._refuse(next(iter(self._plain.values())), "the model's training file differs")
-        if self._unclear and not totals[side] and not self._inherited:
-            self._refuse(next(iter(self._unclear.values())), "no other cell settles it")
+        if (unsettled := doubts if self._doubts_points else self._unclear) and not totals[side]:
+            self._refuse(next(iter(unsettled.values())), "no other cell settles it")
 
     def _observe(self, columns: list[pl.Series], lines: Indices) -> tuple[Indices, bool]:
         """Each row's cells for the second choice less those for the first; any with two ways?"""
@@ -139,7 +154,7 @@ class Convention:
             is_plain = is_plain.reshape(two_way.shape)
             for found, chosen in (self._plain, is_plain), (self._unclear, ~is_plain):
                 chosen = chosen & two_way
-                for at in np.flatnonzero(chosen.any(axis=1)):
+                for at in np.flatnonzero(chosen.any(axis=1)).tolist():
                     column, row = columns[part.start + at], int(chosen[at].argmax())
                     if part.start + at in found:
                         continue
@@ -181,17 +196,21 @@ class Conventions:
     """Rewrites a file's batches so that numbers are as 1234.5 and dates as 2024-12-31."""
 
     def __init__(
-        self,
-        given: tuple[str | None, str | None],
-        inherited: tuple[str | None, str | None] | None = None,
+        self, given: Reading, separator: str | None, training: Reading | None = None
     ) -> None:
-        """Both pairs are a decimal mark and an order of dates. A training file inherits none."""
-        self.decimal, self.dates = (
-            Convention(matter, own, earlier, training=inherited is None)
-            for matter, own, earlier in zip(
-                (_DECIMAL, _DATES), given, inherited or (None, None), strict=True
-            )
+        """For a later file, `training` says how the model's own was read."""
+        earlier, is_training = training or DETECT, training is None
+        # A file with another separator comes from another program or country, and where commas
+        # do not separate, they may be the decimal mark and 1.234 a whole number.
+        is_alike = not is_training and separator == earlier.separator
+        self.decimal = Convention(
+            _DECIMAL,
+            given.decimal,
+            earlier.decimal if is_alike else None,
+            training=is_training,
+            doubts_points=not is_alike and separator in ([";"] if is_training else [";", "\t"]),
         )
+        self.dates = Convention(_DATES, given.dates, earlier.dates, training=is_training)
 
     def plain(
         self, columns: dict[str, pl.Series], typed: Collection[str], lines: Indices, notes: Notes

@@ -53,6 +53,10 @@ class DataFile:
     def _text_format(self) -> str:
         if looks_like_arff(self.text.head):
             return ARFF
+        if self.text.head.startswith("svm_type "):
+            raise ValueError(
+                "this is a LIBSVM model and not data. `softmargin svm-predict` uses it."
+            )
         if self._reading.separator is not None:
             return CSV
         is_named = {".svm", ".libsvm"} & set(Path(self._path.name.lower()).suffixes[-2:])

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from softmargin._runtime.arrays import Mask
-from softmargin._tables.cells import rewritten
+from softmargin._tables.cells import not_plain, rewritten
 
 _MONTH_NAMES = "january february march april may june july august september october november"
 _MONTHS = {
@@ -52,8 +52,12 @@ def iso_dates(cells: pl.Series, order: str | None = None) -> pl.Series:
 
     01/02/2024 has two readings. It takes that of `order`, and stays as it is without one.
     """
-    odd = cells.str.contains(_ANY_DATE) & ~cells.str.contains(_ISO)
-    return rewritten(cells, odd, lambda some: _iso(some, order))
+
+    def dates(text: pl.Series) -> pl.Series:
+        odd = text.str.contains(_ANY_DATE) & ~text.str.contains(_ISO)
+        return rewritten(text, odd, lambda some: _iso(some, order))
+
+    return rewritten(cells, not_plain(cells), dates)
 
 
 def days(cells: pl.Series) -> pl.Series:

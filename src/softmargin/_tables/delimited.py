@@ -35,16 +35,17 @@ def find_separator(head: str, known_names: Collection[str] = ()) -> str:
     # Spaces are common within cells, so they count only where nothing else could separate.
     if 2 * sum(bool(re.search(r"[;|]|(?<!\d),|,(?!\d)", line)) for line in lines) < len(lines):
         spaced = _regularity([" ".join(line.split()) for line in lines], " ")
-        scores[" "] = spaced * (spaced >= 0.9 * len(lines) - 0.5 and 2 * scores["\t"] < len(lines))
+        if spaced >= 0.9 - 0.5 / len(lines) and scores["\t"] < 0.5:
+            scores[" "] = spaced
     best = max(scores, key=lambda separator: scores[separator])
     return best if scores[best] else ","
 
 
 def _regularity(lines: list[str], separator: str) -> float:
-    """How many of the lines split into the same number of cells, two or more."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    widths = Counter(len(cells) for cells in reader if len(cells) > 1)
-    return (widths.total() + max(widths.values())) / 2 if widths else 0
+    """Near 1 if nearly all rows split into the same number of cells, two or more."""
+    rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+    widths = Counter(len(cells) for cells in rows if len(cells) > 1)
+    return (widths.total() + max(widths.values())) / (2 * len(rows)) if widths else 0
 
 
 def delimited_records(runs: Iterable[str], separator: str, notes: Notes) -> Iterator[Records]:

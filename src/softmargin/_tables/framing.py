@@ -48,11 +48,11 @@ def framed(
 
 def _data_rows(part: Records, top: Top, notes: Notes) -> Records:
     first = part.cells.gather(part.starts)
-    suspects = first.str.contains(r"^(#|---|===)")
+    suspects = first.str.contains(r"^(#|---|===|```)")
     if top.header is not None:
         suspects |= first == top.header[0]
     kept = np.ones(len(part), dtype=bool)
-    for row in np.flatnonzero(suspects.to_numpy() & (part.n_filled() > 0)):
+    for row in np.flatnonzero(suspects.to_numpy() & (part.n_filled() > 0)).tolist():
         line, cells = part.record(row)
         if what := _not_data(cells, top):
             kept[row] = False
@@ -64,7 +64,7 @@ def _not_data(cells: list[str], top: Top) -> str | None:
     width = len(top.names)
     if cells == top.header:
         return "repeated header"
-    if all(re.fullmatch("-{3,}|={3,}|", cell) for cell in cells):
+    if all(re.fullmatch("-{3,}|={3,}|```|", cell) for cell in cells):
         return "ruled line"
     is_alone = width > 1 and not any(cells[1:])
     if cells[0].startswith("# ") and (is_alone or len(cells) != width):

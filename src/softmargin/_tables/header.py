@@ -57,7 +57,7 @@ def find_top(sample: list[Record], line: int | None, expected: Expected, notes: 
         first = ["", *first]
     has_units = len(below) > 2 and below[0] is sample[start + 1][1] and _are_units(below)
     if has_units:
-        notes.add(f"Skipped line {sample[start + 1][0]}, which has words where numbers follow.")
+        notes.add(f"Skipped line {sample[start + 1][0]}, taken for the columns' units.")
     return Top(column_names(first, line), first, start + 1 + has_units)
 
 
@@ -101,8 +101,10 @@ def _is_header(
     first: list[str], below: list[list[str]], known: set[str], expected: Expected
 ) -> bool:
     """Compare each cell of the first row with the cells below it."""
-    if known.intersection(map(name_key, first)) or first == list(expected.names):
+    if known.intersection(map(name_key, first)):
         return True
+    if expected.has_header and 2 * len(set(first) & set(expected.names)) > len(first):
+        return True  # names that are numbers, such as wavelengths
     if len(first) > 2 and first == [str(position) for position in range(len(first))]:
         return True  # as pandas names them
     has_number = any(map(_is_number, first))
@@ -144,7 +146,8 @@ def _names_numbers(first: list[str], below: list[list[str]]) -> bool:
 
 def _are_units(rows: list[list[str]]) -> bool:
     cells = _above_numbers(rows[0], rows[1:])
-    if any(map(_is_number, cells)) or 2 * sum(map(_is_word, cells)) <= len(cells):
+    n_units = sum(_is_word(cell) or cell == "-" for cell in cells)
+    if any(map(_is_number, cells)) or 2 * n_units <= len(cells):
         return False
     words = [cell for cell, column in _columns(rows[0], rows[1:]) if cell in column]
     return not words and (len(cells) > 1 or _n_filled(rows[0]) < len(rows[0]))

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from softmargin._runtime.arrays import Mask
-from softmargin._tables.cells import rewritten
+from softmargin._tables.cells import not_plain, rewritten
 
 _SIGN, _LEAD, _POWER = "^[-+]?", "[1-9][0-9]{0,2}", "([eE][-+]?[0-9]+)?$"
 _GROUPED = rf"({_LEAD}(,[0-9]{{3}})+|[1-9][0-9]?(,[0-9]{{2}})+,[0-9]{{3}})"  # Western or Indian
@@ -13,13 +13,13 @@ _COMMA = rf"{_SIGN}({_LEAD}(\.[0-9]{{3}})+(,[0-9]*)?$|[0-9]*,[0-9]+{_POWER})"
 _SPACES = "[ '’\u00a0\u2009\u202f]"
 _SPACED = rf"{_SIGN}{_LEAD}({_SPACES}[0-9]{{3}})+([.,][0-9]+)?$"
 _CURRENCY = "[$€£¥₹]"
-_DECORATION = rf"[-+−(.,0-9０-９－．\s'’%)eE]|{_CURRENCY}"
+_NUMERAL = rf"^([-+−(.,0-9０-９－．\s'’%)eE]|{_CURRENCY})+$"
 _WIDE = dict(zip("０１２３４５６７８９－．−", "0123456789-.-", strict=True))
 
 
 def decimal_readings(cells: pl.Series) -> tuple[Mask, Mask]:
     """Which cells have a mark and are numbers with a decimal point, and which with a comma."""
-    cells = _bare(cells)
+    cells = rewritten(cells, not_plain(cells), _bare)
     return _matches(cells, _POINT), _matches(cells, _COMMA)
 
 
@@ -29,11 +29,14 @@ def plain_numbers(cells: pl.Series, decimal: str | None = None) -> pl.Series:
     7,4 and 1,234.5 have one reading. 1,234 and 1.234 have two: they take that of the `decimal`
     mark, and stay as they are without one.
     """
-    odd = cells.cast(pl.Float64, strict=False).is_null()
+    odd = not_plain(cells)
     if decimal == ",":
         odd |= cells.str.contains(_COMMA)
-    odd &= cells.str.contains(rf"^(?:{_DECORATION})+$")
-    return rewritten(cells, odd, lambda some: _plain(some, decimal))
+
+    def numerals(text: pl.Series) -> pl.Series:
+        return rewritten(text, text.str.contains(_NUMERAL), lambda some: _plain(some, decimal))
+
+    return rewritten(cells, odd, numerals)
 
 
 def _plain(cells: pl.Series, decimal: str | None) -> pl.Series:
@@ -49,7 +52,7 @@ def _plain(cells: pl.Series, decimal: str | None) -> pl.Series:
 
 def _bare(cells: pl.Series) -> pl.Series:
     """Numbers with nothing but a sign, digits, points and commas."""
-    decorated = cells.str.contains(rf"^(?:{_DECORATION})+$") & cells.str.contains("[^-+.,0-9eE]|-$")
+    decorated = cells.str.contains(_NUMERAL) & cells.str.contains("[^-+.,0-9eE]|-$")
     return rewritten(cells, decorated, _undecorated)
 
 

@@ -147,6 +147,6 @@ class Table:
     def empty_rows(self) -> Mask:
         rows = np.arange(len(self.lines))
         for cells in self.cells:
-            if not len(rows := rows[(cells.gather(rows) == "").to_numpy()]):
+            if not len(rows := rows[(cells.alias("").gather(rows) == "").to_numpy()]):
                 break
         return np.isin(np.arange(len(self.lines)), rows)

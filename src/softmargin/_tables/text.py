@@ -56,8 +56,8 @@ def _decompressed(file: Any) -> Iterator[bytes]:
 class Text:
     """Iterates once over runs of whole lines, each line ending in a line feed.
 
-    `head` is the first run. `guessed` is the encoding, if it had to be guessed; `likely` is the
-    one to prefer then.
+    `head` is the first run. `guessed` is the encoding, if it had to be guessed; `likely` is
+    taken in place of a guess, if it fits.
     """
 
     def __init__(
@@ -68,7 +68,7 @@ class Text:
         likely: str | None = None,
     ) -> None:
         self.guessed: str | None = None
-        self._notes, self._likely = notes, likely or "cp1252"
+        self._notes, self._likely = notes, likely
         self._runs = self._whole_lines(self._decoded(parts, encoding))
         self.head = ""
         while not self.head.strip():
@@ -97,29 +97,14 @@ class Text:
             yield decoder.decode(b"", final=True)
 
     def _detected(self, data: bytes) -> str:
-        if not _is_wide(data):
-            text = codecs.getincrementaldecoder("utf-8")("replace").decode(data)
-            n_beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
-            if 2 * text.count("\ufffd") <= n_beyond_ascii:
-                return "utf-8"
-            # The detector samples its input, and would miss a few accents among many digits.
-            lines = data.splitlines(keepends=True)
-            whole = lines[:-1] if len(data) == BYTES_AT_ONCE and len(lines) > 1 else lines
-            data = b"".join(line for line in whole if not line.isascii()) or data
-        matches = charset_normalizer.from_bytes(data)
-        if (best := matches.best()) is None and _is_wide(data):
-            raise ValueError(f"the file is not text in a known encoding. {WHAT_IS_READ}")
-        # A few accents fit many code pages equally well.
-        is_likely = best is None or any(
-            self._likely in match.could_be_from_charset and match.chaos <= best.chaos + 0.05
-            for match in matches
-        )
-        encoding = self._likely if best is None or is_likely else best.encoding
+        if not _is_wide(data) and _fits(data, "utf-8"):
+            return "utf-8"
+        is_likely = self._likely and not _is_wide(data) and _fits(data, self._likely)
+        self.guessed = encoding = self._likely if self._likely and is_likely else _guess(data)
         self._notes.add(
             f"The file is not UTF-8 and was read as {encoding}; if names look wrong, give "
             "--encoding."
         )
-        self.guessed = encoding
         return encoding
 
     def _whole_lines(self, texts: Iterator[str]) -> Iterator[str]:
@@ -156,6 +141,32 @@ class Text:
 def _is_wide(data: bytes) -> bool:
     """Whether this could be UTF-16 or UTF-32, in which digits and separators have a zero byte."""
     return 10 * data.count(0) > len(data)
+
+
+def _fits(data: bytes, encoding: str) -> bool:
+    """Whether the encoding extends ASCII, and has most of the bytes that go beyond it."""
+    text = codecs.getincrementaldecoder(encoding)("replace").decode(data)
+    n_beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
+    return b"a,".decode(encoding, "replace") == "a," and 2 * text.count("\ufffd") <= n_beyond_ascii
+
+
+def _guess(data: bytes) -> str:
+    if is_wide := _is_wide(data):
+        matches = charset_normalizer.from_bytes(data)
+    else:  # the detector samples its input, and would miss a few accents among many digits
+        lines = [line for line in data.splitlines(keepends=True) if not line.isascii()]
+        is_cut = len(lines) > 1 and len(data) == BYTES_AT_ONCE
+        matches = charset_normalizer.from_bytes(b"".join(lines[: len(lines) - is_cut]))
+    if (best := matches.best()) is None:
+        if is_wide:
+            raise ValueError(f"the file is not text in a known encoding. {WHAT_IS_READ}")
+        return "cp1252"
+    # A few accents fit many code pages equally well, and the Western one is by far the commonest.
+    is_western = any(
+        "cp1252" in match.could_be_from_charset and match.chaos <= best.chaos + 0.05
+        for match in matches
+    )
+    return "cp1252" if is_western else best.encoding
 
 
 def read_text(path: Path) -> tuple[str, list[str]]:

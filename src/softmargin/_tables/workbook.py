@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from softmargin._runtime.memory import require_memory
 from softmargin._tables.cells import find_columns, listed, name_key, shown
 from softmargin._tables.header import Expected
 from softmargin._tables.notes import Notes
@@ -13,6 +14,7 @@ from softmargin._tables.records import Records
 from softmargin._tables.text import WHAT_IS_READ
 
 _TOP_ROWS, _ROWS_OF_A_TABLE = 50, 10
+_BYTES_PER_CELL = 150
 
 
 def sheet_records(
@@ -39,12 +41,14 @@ def _records(book: Any, name: str, reading: Reading) -> tuple[Records, list[int]
     if not sheet.height:
         raise ValueError(f"the sheet {shown(name)} is empty.")
     shape = sheet.height, sheet.width
+    what = f"Reading a sheet of {sheet.height:,} rows and {sheet.width:,} columns"
+    require_memory(_BYTES_PER_CELL * sheet.height * sheet.width, what, "Save it as CSV.")
     by_row = np.arange(sheet.height * sheet.width).reshape(shape[::-1]).T.reshape(-1)
 
     def cells(sheet: Any) -> pl.Series:
         return pl.concat([each.alias("") for each in sheet.to_polars()]).gather(by_row)
 
-    text = cells(sheet).fill_null("").str.strip_chars()
+    text = cells(sheet).fill_null("").str.strip_chars().str.strip_suffix(" 00:00:00")
     # As text, fastexcel rounds numbers to nine decimals.
     values, rounded = cells(_loaded(book, name, "float")), text.cast(pl.Float64, strict=False)
     text = values.cast(pl.String).zip_with((values != rounded).fill_null(False), text)

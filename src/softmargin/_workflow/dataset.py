@@ -19,12 +19,13 @@ from softmargin._tables.header import Expected, is_unnamed
 from softmargin._tables.labels import respelled, usual_spellings
 from softmargin._tables.libsvm import SparseTable, joined, libsvm_tables
 from softmargin._tables.notes import Notes
+from softmargin._tables.number_marks import plain_numbers
+from softmargin._tables.odd_rows import note_empty_rows, review_lengths
 from softmargin._tables.parquet import typed_table
 from softmargin._tables.reading import DETECT, Reading
 from softmargin._tables.records import Table
 
 MAX_CLASSES = 1000
-_MOST_LONG_ROWS = 0.1
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ def read_training(
             return _from_libsvm(path, rows, layout, file.notes)
         table = _whole(file, Expected([name for name in (target, group) if name]))
         layout = _training_layout(file, table, target, group)
-        conventions = Conventions((reading.decimal, reading.dates))
+        conventions = Conventions(reading, file.separator)
         data = _from_table(path, table, layout, conventions, file.notes)
     assert data.labels is not None
     spellings = usual_spellings(data.labels)
@@ -125,7 +126,9 @@ def read_for_model(
         table = _named_for(_whole(file, _expected(layout)), layout, file.notes)
         if group is not None:
             layout = replace(layout, group=_group_name(group, table, layout.target))
-        return _from_table(path, table, layout, _conventions(file, layout, reading), file.notes)
+        return _from_table(
+            path, table, layout, _conventions(file.separator, layout, reading), file.notes
+        )
 
 
 def stream_for_model(
@@ -138,8 +141,8 @@ def stream_for_model(
         else:
             conventions, wanted = None, replace(layout, columns=list(needed), group=None)
             for table in file.tables(_expected(layout)):
-                conventions = conventions or _conventions(file, layout, reading)
-                _note_empty_rows(table, "Predicted {}, all of whose values are missing", file.notes)
+                conventions = conventions or _conventions(file.separator, layout, reading)
+                note_empty_rows(table, "Predicted {}, all of whose values are missing", file.notes)
                 table = _named_for(table, layout, file.notes)
                 yield _from_table(path, table, wanted, conventions, file.notes)
         notes += file.notes.lines()
@@ -150,7 +153,7 @@ def from_frame(path: Path, frame: pl.DataFrame, layout: Layout, first_row: int =
     notes = Notes()
     with about(path):
         table = _named_for(typed_table(frame, notes, first_row), layout, notes)
-        conventions = Conventions((None, None), (layout.decimal, layout.dates))
+        conventions = _conventions(None, layout, DETECT)
         return _from_table(path, table, layout, conventions, notes)
 
 
@@ -158,27 +161,17 @@ def _expected(layout: Layout) -> Expected:
     return Expected(layout.columns or [], layout.has_header)
 
 
-def _conventions(file: DataFile, layout: Layout, reading: Reading) -> Conventions:
-    # A file with another separator comes from another program or country.
-    decimal = layout.decimal if file.separator == layout.separator else None
-    return Conventions((reading.decimal, reading.dates), (decimal, layout.dates))
+def _conventions(separator: str | None, layout: Layout, reading: Reading) -> Conventions:
+    training = Reading(separator=layout.separator, decimal=layout.decimal, dates=layout.dates)
+    return Conventions(reading, separator, training)
 
 
 def _whole(file: DataFile, expected: Expected) -> Table:
     table = Table.joined(file.tables(expected))
-    empty = _note_empty_rows(table, "Skipped {}", file.notes)
+    empty = note_empty_rows(table, "Skipped {}", file.notes)
     if empty.all():
         raise ValueError("the file has column names but no values.")
     return table.where(~empty) if empty.any() else table
-
-
-def _note_empty_rows(table: Table, what: str, notes: Notes) -> Mask:
-    if (empty := table.empty_rows()).any():
-        first = f"(first on line {table.lines[empty.argmax()]})"
-        notes.count(
-            "empty rows", empty.sum(), lambda n: f"{what.format(counted(n, 'empty row'))} {first}."
-        )
-    return empty
 
 
 def _training_layout(file: DataFile, table: Table, target: str | None, group: str | None) -> Layout:
@@ -246,7 +239,7 @@ def _named_for(table: Table, layout: Layout, notes: Notes) -> Table:
 def _from_table(
     path: Path, table: Table, layout: Layout, conventions: Conventions, notes: Notes
 ) -> Dataset:
-    _review_lengths(table, notes)
+    review_lengths(table, notes)
     own = table.cells.columns
     names = list(dict.fromkeys([*(layout.columns or []), *filter(None, [layout.group])]))
     places = dict(zip(names, find_columns(names, own), strict=True))
@@ -257,35 +250,12 @@ def _from_table(
     labels = broken = None
     if (at := places.get(layout.target)) is not None:
         broken = (table.surplus > 0) | (len(own) + table.surplus <= at)
-        labels = respelled(label_text(columns.pop(layout.target)), layout.labels or [])
+        cells = columns.pop(layout.target).alias("")
+        cells = plain_numbers(cells) if layout.target in typed else cells  # text among numbers
+        labels = respelled(label_text(cells), layout.labels or [])
         labels = labels.set(pl.Series(broken), None)
     X = pl.DataFrame(columns)
     return Dataset(path, X, labels, table.cells, table.lines, layout, notes.lines(), groups, broken)
-
-
-def _review_lengths(table: Table, notes: Notes) -> None:
-    width = table.cells.width
-
-    def first(rows: Mask) -> str:
-        n_cells = counted(width + table.surplus[rows.argmax()], "cell")
-        return f"line {table.lines[rows.argmax()]} has {n_cells}, not {width}"
-
-    long, short = table.surplus > 0, table.surplus < 0
-    if long.sum() > max(2, _MOST_LONG_ROWS * len(long)):
-        raise ValueError(
-            f"many rows are too long: {first(long)}. A cell that holds the separator needs "
-            "quotation marks. If the file was misread, give --separator or --header."
-        )
-    for rows, what in (
-        (long, "Ignored the extra cells of"),
-        (short, "Took the last cells as missing in"),
-    ):
-        if rows.any():
-            _note_length(notes, what, int(rows.sum()), first(rows))
-
-
-def _note_length(notes: Notes, what: str, n_rows: int, example: str) -> None:
-    notes.count(what, n_rows, lambda total: f"{what} {counted(total, 'row')} ({example}).")
 
 
 def _is_sparse(file: DataFile, layout: Layout) -> bool:

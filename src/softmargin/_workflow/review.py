@@ -104,7 +104,8 @@ class Review:
         if kind == "date":
             count("range", (read.values < column["earliest"]) | (read.values > column["latest"]))
         # Training rows with gaps may have had many such words themselves.
-        most = self._n_rows - 1 if column["flag_missing"] else self._n_rows / 2
+        n_filled = self._n_rows - self._counts["missing"][name]
+        most = n_filled - 1 if column["flag_missing"] else n_filled / 2
         if kind != "category" and self._counts["unread"][name] > max(2, most):
             raise ValueError(
                 f"the model needs {kind}s in column {shown(name)}, but most of it is other text, "

@@ -12,6 +12,7 @@ from softmargin._tables.cells import (
     by_distinct,
     class_keys,
     counted,
+    feature_text,
     label_text,
     listed,
     numbers,
@@ -88,6 +89,7 @@ def labeled_sample(data: Dataset, task: str, *, count_unreadable: bool = False) 
     `wrong_where_unreadable`.
     """
     labels = given_labels(data)
+    labels = feature_text(labels) if task == REGRESSION else labels  # "-" can only be a gap there
     written = data.written.to_series(column_position(data.layout.target, data.written.columns))
     written = written.alias("")
     unreadable = _unreadable(data, labels, written, task, count_unreadable)
