@@ -9,7 +9,7 @@ demo: $(VENV)/.installed
 	$(BIN)/softmargin fit build/breast_cancer.csv --target diagnosis -o build/breast_cancer.model
 
 test: lint
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -rfEs -n 2
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

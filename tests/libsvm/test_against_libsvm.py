@@ -209,3 +209,16 @@ def test_scaling_prints_the_same_bytes(flags):
     assert ours(f"svm-scale {flags} -s ours train").stdout == scaled
     assert Path("ours").read_text() == Path("theirs").read_text()
     assert ours("svm-scale -r theirs test").stdout == theirs("svm-scale -r ours test").stdout
+
+
+@pytest.mark.parametrize("kernel", ["-t 0", "-t 2 -g 0.2"])
+def test_hashed_indices_in_the_billions(write_task, kernel):
+    write_task("multiclass")
+    for path in Path("train"), Path("test"):
+        path.write_text(path.read_text().replace(" 5:", " 2000000000:"))
+    theirs(f"svm-train -e 1e-7 {kernel} train theirs")
+    ours(f"svm-train -e 1e-7 {kernel} train ours")
+    sm.save_libsvm(sm.load_libsvm("theirs"), "again")
+    for name in "ours", "again":
+        assert_array_equal(both_predict("", name), both_predict("", "theirs"))
+    assert " 2000000000:" in ours("svm-scale train").stdout

@@ -114,6 +114,9 @@ def test_saved_ranges_worked_by_hand():
     result = ours("svm-scale -l 5 -u 6 -r ranges rows")
     assert result.stdout == "0.5 3:0.5 \n2 1:3 \n0 1:-1 3:-1 \n"
     assert "Left out 2 features that ranges does not list, from index 2" in result.stderr
+    assert "cut short" not in result.stderr
+    Path("ranges").write_text(RANGES.rstrip())
+    assert "cut short" in ours("svm-scale -r ranges rows").stderr
 
 
 @settings(seeded, max_examples=25)

@@ -116,7 +116,7 @@ def test_a_file_cut_anywhere_is_refused():
     text = MODEL.replace("\n-2\n", "\n-2.5 1:0.25 2:3 \n")
     for length in range(1, len(text)):
         with pytest.raises(ValueError, match=r"cut short|not a LIBSVM model|has no place"):
-            parse_model(text[:length])
+            loaded(text[:length])
 
 
 def test_each_loader_points_to_the_other():

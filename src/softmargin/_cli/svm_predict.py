@@ -19,7 +19,7 @@ def svm_predict(
     ] = 0,
     quiet: Annotated[bool, typer.Option("-q", help="Print no score.")] = False,
 ) -> None:
-    """Predict as LIBSVM's svm-predict does, with its flags and files."""
+    """Predict, with LIBSVM's flags and files."""
 
     def work(on_progress: OnProgress) -> tuple[str, list[str]]:
         from softmargin._formats import libsvm_prediction as prediction

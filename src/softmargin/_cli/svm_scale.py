@@ -28,7 +28,7 @@ def svm_scale(
         Path | None, typer.Option("-r", metavar="FILE", help="Use saved ranges and limits.")
     ] = None,
 ) -> None:
-    """Scale each feature as LIBSVM's svm-scale does, to stdout."""
+    """Scale the features, with LIBSVM's flags and files."""
     with plain_endings():
         for flags, limits in ("-l and -u", (lower, upper)), ("-y", label_limits):
             if limits is not None and not 0 < limits[1] - limits[0] < math.inf:

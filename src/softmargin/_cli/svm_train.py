@@ -45,7 +45,7 @@ def svm_train(
     n_folds: Annotated[int | None, _flag("-v", "FOLDS", "Cross-validate; write no model.")] = None,
     quiet: Annotated[bool, typer.Option("-q", help="Leave out the account of the fit.")] = False,
 ) -> None:
-    """Train as LIBSVM's svm-train does, with its flags and files.
+    """Train, with LIBSVM's flags and files.
 
     -wLABEL WEIGHT multiplies C for one class of a C-SVC, as in -w1 5 -w-1 0.5.
     """

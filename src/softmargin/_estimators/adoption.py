@@ -13,7 +13,8 @@ from sklearn.base import BaseEstimator, is_outlier_detector
 from sklearn.utils.validation import _num_samples
 
 from softmargin import kernels
-from softmargin._estimators import one_vs_one, validation
+from softmargin._estimators import one_vs_one, used_columns, validation
+from softmargin._problems.coupling import iterated_probabilities
 from softmargin._runtime.arrays import Floats, Indices, Rows
 
 Estimator = TypeVar("Estimator", bound=BaseEstimator)
@@ -64,9 +65,7 @@ def adopt(
 
     weights = None
     if type(kernel) is kernels.Linear:
-        weights = container(by_machine(coef, n_support) @ vectors)
-        if sp.issparse(weights):
-            weights.sort_indices()  # as a model file will, which decides the last digit
+        weights = container(used_columns.combined(by_machine(coef, n_support), vectors))
     fitted = {
         "kernel_": kernel,
         "gamma_": getattr(kernel, "gamma", None),
@@ -131,6 +130,16 @@ def winners_in_order(scores: Floats, order: Indices) -> Indices:
     if len(order) == 2:  # a lone machine is stored turned round
         signs = -signs
     return order[one_vs_one.votes(scores[:, machines] * signs, len(order)).argmax(axis=1)]
+
+
+def probabilities_in_order(
+    scores: Floats, slopes: Floats, offsets: Floats, order: Indices
+) -> Floats:
+    """LIBSVM's coupling stops early, so its third digit depends on the order of the classes."""
+    machines, signs = reordered_pairs(order)
+    sigmoids = slopes[machines], signs * offsets[machines]
+    shares = iterated_probabilities(scores[:, machines] * signs, *sigmoids, len(order))
+    return shares[:, order.argsort()]
 
 
 def rows_of_any_width(X: Any, n_features: int) -> Rows:

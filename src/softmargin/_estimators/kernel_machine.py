@@ -16,7 +16,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import _num_samples, check_is_fitted
 
 from softmargin import kernels
-from softmargin._estimators import adoption, kernel_input, one_vs_one, validation
+from softmargin._estimators import adoption, kernel_input, one_vs_one, used_columns, validation
 from softmargin._gram.binding import KernelRows, TrainingRows
 from softmargin._gram.compiled_tiler import large_offset, shifted
 from softmargin._gram.evaluate import Expansion
@@ -199,7 +199,7 @@ class KernelMachine(BaseEstimator):
         container = type(X) if is_sparse else np.ascontiguousarray
 
         for name in adoption.MARKS:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         self.kernel_ = training.kernel
         self.gamma_: float | None = getattr(training.kernel, "gamma", None)
         self.shape_fit_ = X.shape if hasattr(X, "shape") else (_num_samples(X),)
@@ -286,8 +286,9 @@ class KernelMachine(BaseEstimator):
             X, factors = adoption.at_width(X, self.n_features_in_, self.kernel_)
             return factors * self._expansion(X, workers)
         if self._weights is not None:
-            scores = X @ self._weights.T
-            return scores.toarray() if sp.issparse(scores) else scores
+            if isinstance(X, np.ndarray):
+                return X @ self._weights.T
+            return used_columns.products(X, self._weights)
         if self.kernel_ is not None:
             return one_vs_one.pair_sums(self._laid_out(self.kernel_).sums(X, workers))
         if self._callable_rows is not None:

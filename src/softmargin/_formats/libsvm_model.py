@@ -15,6 +15,7 @@ import softmargin
 from softmargin import kernels
 from softmargin._estimators.adoption import adopt, by_machine
 from softmargin._estimators.kernel_input import resolved_kernel
+from softmargin._estimators.used_columns import narrowed
 from softmargin._formats.atomic import write_atomically
 from softmargin._formats.libsvm_record import (
     CLASSIFIERS,
@@ -29,7 +30,7 @@ from softmargin._formats.libsvm_text import model_text, read_model
 from softmargin._runtime.arrays import Floats, Indices, Rows
 
 _SVM_TYPES = {name: svm_type for svm_type, name in ESTIMATORS.items()}
-_KERNEL_TYPES = {
+_KERNEL_TYPES: dict[type, str] = {
     kernels.Linear: "linear",
     kernels.Polynomial: "polynomial",
     kernels.RBF: "rbf",
@@ -252,6 +253,7 @@ def _expand_to(weights: Rows, vectors: Rows, coef: Floats, n_support: Indices) -
     """Whether LIBSVM's sum over the vectors gives the scores of w, which far from 0 it cannot."""
     if not vectors.nnz:
         return not weights.count_nonzero()
+    _, (weights, vectors) = narrowed(weights, vectors)
     lines, reach = by_machine(coef, n_support), kernels.Linear().diagonal(vectors).max()
     rounding = np.finfo(np.float64).eps * reach * abs(lines).sum(axis=1).max()
     shortfall = math.sqrt(reach * kernels.Linear().diagonal(lines @ vectors - weights).max())

@@ -11,7 +11,8 @@ import numpy as np
 from softmargin._runtime.arrays import Floats, Indices, Mask, Rows
 from softmargin._tables.cells import numbers
 from softmargin._tables.libsvm import parse_libsvm
-from softmargin._tables.text import read_text
+from softmargin._tables.notes import Notes
+from softmargin._tables.text import Text, byte_parts, read_text
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,15 @@ def naming(path: Path) -> Iterator[None]:
         yield
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
+
+
+def text_as_ended(path: Path) -> str:
+    """Unlike `read_text`, this adds no last line break, whose absence shows a file cut short."""
+    with byte_parts(path) as (parts, _):
+        data = list(parts)
+    text = "".join(Text(iter(data), Notes()))
+    is_ended = b"".join(data[-2:]).rstrip(b"\0\x1a \t").endswith((b"\n", b"\r"))
+    return text if is_ended else text.removesuffix("\n")
 
 
 def read_examples(path: Path) -> Examples:

@@ -17,11 +17,10 @@ from softmargin._formats.libsvm_record import (
     REGRESSORS,
     LibsvmModel,
 )
-from softmargin._formats.libsvm_rows import lines_of, naming
+from softmargin._formats.libsvm_rows import lines_of, naming, text_as_ended
 from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._tables.cells import counted, numbers, shown
 from softmargin._tables.libsvm import parse_libsvm
-from softmargin._tables.text import read_text
 
 _KEYS = (
     *("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho"),
@@ -80,7 +79,7 @@ def read_model(path: Path) -> LibsvmModel:
                 "this is not a LIBSVM model file. If softmargin wrote it, use softmargin.load or "
                 "`softmargin predict`."
             )
-        return parse_model(read_text(path)[0])
+        return parse_model(text_as_ended(path))
 
 
 def parse_model(text: str) -> LibsvmModel:
@@ -231,7 +230,7 @@ def _parse_vectors(body: pl.DataFrame, n_lines: int) -> tuple[Floats, Rows]:
 
 
 def _check_row_numbers(vectors: Rows, lines: pl.Series) -> None:
-    serials = vectors[:, [0]].toarray()[:, 0]
+    serials = vectors[:, :1].toarray()[:, 0]
     wrong = (serials < 1) | (serials > LARGEST_WHOLE) | (serials != np.floor(serials))
     if (wrong := wrong | (np.diff(vectors.indptr) != 1)).any():
         raise ValueError(

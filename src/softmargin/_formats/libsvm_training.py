@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from softmargin._estimators.adoption import by_machine, reordered_pairs
+from softmargin._estimators.used_columns import narrowed, widened
 from softmargin._formats.libsvm_folds import folds, label_order
 from softmargin._formats.libsvm_model import to_record, unfitted
 from softmargin._formats.libsvm_prediction import noise_lines, predict, scores_of
@@ -104,7 +105,7 @@ def cross_validate(
 
 
 def _serials(examples: Examples) -> Floats:
-    return examples.rows[:, [0]].toarray()[:, 0]
+    return examples.rows[:, :1].toarray()[:, 0]
 
 
 def _fitted(recipe: Recipe, examples: Examples) -> tuple[LibsvmModel, Any]:
@@ -122,11 +123,13 @@ def _fitted(recipe: Recipe, examples: Examples) -> tuple[LibsvmModel, Any]:
         _check_nu(settings["nu"], y)
     if recipe.kernel_type == "precomputed":
         X = X[:, _serials(examples).astype(np.intp)].toarray()
+    used, (X,) = narrowed(X)
 
     with warnings.catch_warnings():  # LIBSVM takes any number of classes without remark
         warnings.filterwarnings("ignore", "The number of unique classes")
         estimator = unfitted(recipe.svm_type, recipe.kernel_type, **settings).fit(X, y)
     model = to_record(estimator, first_index=0)
+    model = replace(model, vectors=widened(model.vectors, used, examples.rows.shape[1]))
     if recipe.kernel_type == "precomputed":
         model = replace(model, vectors=sp.csr_matrix(_serials(examples)[estimator.support_, None]))
     if labels is not None:
@@ -152,7 +155,7 @@ def _constant(recipe: Recipe, labels: Indices) -> LibsvmModel:
     )
 
 
-def _check_nu(nu: float, y: Indices) -> None:
+def _check_nu(nu: float, y: Any) -> None:
     labels, counts = np.unique(y, return_counts=True)
     if nu > (limit := 2 * counts.min() / (counts.min() + counts.max())) * (1 + 1e-12):
         raise ValueError(
@@ -163,7 +166,8 @@ def _check_nu(nu: float, y: Indices) -> None:
 
 def _account(recipe: Recipe, model: LibsvmModel, estimator: Any, targets: Floats) -> list[str]:
     C, nu = recipe.settings["C"], recipe.settings["nu"]
-    labels, machines = np.zeros(1), np.zeros(1, np.intp)
+    labels = np.zeros(1)
+    machines: Indices = np.zeros(1, np.intp)
     if model.labels is not None:
         labels = estimator.classes_
         machines, _ = reordered_pairs(labels.searchsorted(model.labels))
@@ -186,7 +190,7 @@ def _account(recipe: Recipe, model: LibsvmModel, estimator: Any, targets: Floats
             limit = 1.0
         elif recipe.svm_type == "nu_svr":
             lines.append(f"epsilon = {estimator.epsilon_:f}")
-        elif np.ptp(costs[pair]) == 0:
+        elif costs[pair[0]] == costs[pair[-1]]:
             lines.append(f"nu = {mean / costs[pair[0]]:f}")
         lines.append(f"obj = {estimator.objective_[machine]:f}, rho = {rho:f}")
         lines.append(f"nSV = {alpha.nnz}, nBSV = {(alpha.data >= limit * (1 - 1e-9)).sum()}")
