@@ -120,5 +120,5 @@ def test_a_saved_model_predicts_the_same(model, container, tmp_path):
 def test_a_matrix_beyond_memory_is_refused_before_any_kernel_work(estimator):
     X = np.arange(2e6)[:, None]
     kernel = kernels.Function(lambda A, B: pytest.fail("the kernel was evaluated"))
-    with pytest.raises(MemoryError, match=r"2,000,000 x 2,000,000 .* 32,000.0 GB.*SVR"):
+    with pytest.raises(MemoryError, match=r"2,000,000 x 2,000,000 .* 32,000.0 GB.*NystromRidge"):
         estimator(kernel=kernel).fit(X, X[:, 0])

@@ -10,17 +10,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from softmargin._estimators import validation
 from softmargin._estimators.all_or_nothing import all_or_nothing
-from softmargin._estimators.dask_rows import class_shards, target_shards
+from softmargin._estimators.dask_rows import DaskScoreMixin, class_shards, target_shards
 from softmargin._estimators.nystrom_base import NystromMachine
 from softmargin._runtime.arrays import Floats, summed_by
 from softmargin._runtime.dask_input import is_dask, lazily
 from softmargin._runtime.deadline import Deadline
+from softmargin._runtime.shards import Shards
 from softmargin._runtime.threads import Workers
 from softmargin._solvers.streaming.losses import SquaredError, SquaredHinge
 from softmargin._solvers.streaming.survey import target_summary
 
 
-class NystromSVC(ClassifierMixin, NystromMachine):
+class NystromSVC(DaskScoreMixin, ClassifierMixin, NystromMachine):
     """Support vector classifier with the 2-norm soft margin, for millions of rows.
 
     Minimizes ½‖w‖² + C Σᵢ sᵢ max(0, 1 − yᵢ f(xᵢ))² over f = Σⱼ βⱼ k(·, centerⱼ) + b, where s are
@@ -68,7 +69,7 @@ class NystromSVC(ClassifierMixin, NystromMachine):
     dual_coef_ : ndarray of shape (n_machines, n_kept)
         β. There is one machine for two classes, and otherwise one a class.
     intercept_, objective_, duality_gap_ : ndarray of shape (n_machines,)
-        The last two are infinite if time ran out before a pass over all the rows.
+        The last two are infinite if time ran out before they were measured on all the rows.
     classes_, class_weight_ : ndarray of shape (n_classes,)
     kernel_ : Kernel
     gamma_ : float or None
@@ -127,9 +128,10 @@ class NystromSVC(ClassifierMixin, NystromMachine):
         """Fit to dense, sparse, memory-mapped or Dask rows. A row of weight 0 counts as absent."""
         self._validate_params()
         deadline = Deadline(self.max_time)
+        shards: Shards
         with all_or_nothing(self), Workers(self.n_jobs) as workers:
             if is_dask(X, y, sample_weight):
-                shards, classes, totals = class_shards(self, X, y, sample_weight)
+                shards, classes, totals = class_shards(self, X, y, sample_weight, deadline)
             else:
                 X = validation.checked_rows(self, X, reset=True, as_stored=True)
                 classes, labels = validation.checked_labels(self, X, y)
@@ -139,7 +141,7 @@ class NystromSVC(ClassifierMixin, NystromMachine):
             class_weights = self._class_weights(classes, totals)
             present = np.flatnonzero(class_weights)
             self.classes_, self.class_weight_ = classes[present], class_weights[present]
-            _check_costs(self.C * (totals @ class_weights), "C times the total weight")
+            _check_costs(self.C * float(totals @ class_weights), "C times the total weight")
             favored = present[1:] if len(present) == 2 else present
             signs = np.where(np.arange(len(classes))[:, None] == favored, 1.0, -1.0)
             loss = SquaredHinge(signs, np.abs(signs) * self.C * class_weights[:, None])
@@ -185,7 +187,7 @@ class NystromSVC(ClassifierMixin, NystromMachine):
         return self.classes_[(scores[:, 0] > 0).astype(np.intp) if is_binary else scores.argmax(1)]
 
 
-class NystromRidge(MultiOutputMixin, RegressorMixin, NystromMachine):
+class NystromRidge(DaskScoreMixin, MultiOutputMixin, RegressorMixin, NystromMachine):
     """Kernel ridge regression for millions of rows.
 
     Minimizes Σᵢ sᵢ(yᵢ − f(xᵢ))² + alpha · ‖w‖² over f = Σⱼ βⱼ k(·, centerⱼ) + b. When every row is
@@ -250,9 +252,10 @@ class NystromRidge(MultiOutputMixin, RegressorMixin, NystromMachine):
         """Fit to dense, sparse, memory-mapped or Dask rows, and one or several targets."""
         self._validate_params()
         deadline, alpha = Deadline(self.max_time), float(self.alpha)
+        shards: Shards
         with all_or_nothing(self), Workers(self.n_jobs) as workers:
             if is_dask(X, y, sample_weight):
-                shards = target_shards(self, X, y, sample_weight)
+                shards = target_shards(self, X, y, sample_weight, deadline)
             else:
                 X = validation.checked_rows(self, X, reset=True, as_stored=True)
                 y = validation.checked_targets(self, X, y, several=True)

@@ -28,7 +28,7 @@ from softmargin._solvers.streaming import newton, survey
 from softmargin._solvers.streaming.draws import draw_centers
 from softmargin._solvers.streaming.losses import Loss
 
-_BATCH_VALUES = 1 << 22
+_BATCH_VALUES = 1 << 20
 # Centers laid out for scoring. Kept outside the estimator so that they are never pickled.
 _LAID_OUT: WeakKeyDictionary[Any, tuple[Any, Any, Expansion]] = WeakKeyDictionary()
 
@@ -74,7 +74,7 @@ class NystromMachine(BaseEstimator):
     ) -> newton.Solution:
         """Store all but the coefficients, the intercept and the objective's value."""
         count = min(int(self.n_centers), shards.n_rows)
-        require_memory(32 * count**2, f"A model of {count:,} centers", "Lower n_centers.")
+        require_memory(40 * count**2, f"A model of {count:,} centers", "Lower n_centers.")
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         positions = draw_centers(shards, count, class_weights, seed)
         centers = shards.take(positions).X.astype(np.float64)

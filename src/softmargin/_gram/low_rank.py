@@ -3,6 +3,7 @@
 Williams and Seeger, "Using the Nyström Method to Speed Up Kernel Machines".
 """
 
+import threading
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -28,7 +29,7 @@ class Features(Protocol):
     thread_safe: bool
 
     def tile(self, X: Rows) -> Rows:
-        """The features of a few rows, as a float64 array or CSR matrix."""
+        """The features of a few rows, as a float64 array or CSR matrix, until the next call."""
 
     def squared_lengths(self, X: Rows) -> Floats:
         """For each row, at least the squared length of its whitened features."""
@@ -40,8 +41,9 @@ class KernelFeatures:
     def __init__(self, kernel: Kernel, centers: Rows) -> None:
         self._kernel, self._centers = kernel, centers
         self._tiler = tiler = tiler_for(kernel, centers)
-        self._panel = tiler.panel(tiler.prepare(centers), np.arange(centers.shape[0]))
         self.width: int = centers.shape[0]
+        self._panel = tiler.panel(tiler.prepare(centers), np.arange(self.width))
+        self._of_thread = threading.local()
         self.row_values = float(self.width)
         self.cost, self.thread_safe = tiler.cost, tiler.thread_safe
 
@@ -50,7 +52,12 @@ class KernelFeatures:
 
     def tile(self, X: Rows) -> Floats:
         rows = self._tiler.prepare(X.astype(np.float64, copy=False))
-        return self._tiler.values(rows, np.arange(X.shape[0]), self._panel)
+        # Fresh memory for each tile would cost as much in page faults as the kernel does.
+        if len(getattr(self._of_thread, "buffer", ())) < X.shape[0]:
+            self._of_thread.buffer = np.empty((X.shape[0], self.width))
+        out = self._of_thread.buffer[: X.shape[0]]
+        self._tiler.fill(rows, np.arange(len(out)), self._panel, out)
+        return out
 
     def squared_lengths(self, X: Rows) -> Floats:
         return self._kernel.diagonal(X)

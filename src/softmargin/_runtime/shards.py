@@ -23,7 +23,7 @@ SHARD_ROWS = 1 << 18
 class Shard:
     """Some checked rows, at least one. `weight` is None where all count once.
 
-    A task may leave in `memo` what saves work in a later pass, and must give the same result
+    A task may leave in `memo` what saves work in a later pass, and must be able to do
     without it. Beyond a few bytes a row, it may put `cache_bytes` there.
     """
 

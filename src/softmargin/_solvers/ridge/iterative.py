@@ -73,7 +73,8 @@ def solve(
     def is_solved(columns: Indices, residuals: Floats, _: Floats) -> Mask:
         return np.linalg.norm(residuals, axis=0) <= limits[columns] / 2
 
-    z, residuals, converged = np.zeros(right.shape), right, False
+    z: Floats = np.zeros(right.shape)
+    residuals, converged = right, False
     with Workers(None) as workers:
         while max_products > 0 and not converged:
             step, n_products = conjugate_gradients(

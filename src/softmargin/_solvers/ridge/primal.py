@@ -61,7 +61,8 @@ def solve(
     require_memory(
         8 * _COPIES * n_rows * n_columns,
         f"Decomposing {n_rows:,} rows of {n_columns:,} columns",
-        'Use LinearSVR(loss="squared_epsilon_insensitive"), which needs no dense copy.',
+        'Use LinearSVR(loss="squared_epsilon_insensitive") or NystromRidge, which need no dense '
+        "copy.",
     )
     roots, shares = np.sqrt(weights)[:, None], weights / weights.sum()
     design = np.array(X.toarray() if sp.issparse(X) else X, dtype=np.float64, order="F")

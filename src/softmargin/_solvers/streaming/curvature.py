@@ -15,10 +15,10 @@ from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._runtime.shards import Shard
 from softmargin._runtime.threads import Workers
 from softmargin._solvers.streaming.draws import CURVATURE, coins
-from softmargin._solvers.streaming.passes import AT_POINT, Scope, scores
+from softmargin._solvers.streaming.passes import Scope, scores
 from softmargin._solvers.streaming.tiles import sweep
 
-_BATCH_VALUES = 1 << 22
+_BATCH_VALUES = 1 << 21
 _BLOCK = 256
 
 
@@ -67,7 +67,7 @@ def _sample(
             weights = np.divide(weights, chances, out=np.zeros(weights.shape), where=is_taken)
         return [rows[is_used := weights.any(axis=1)]], [weights[is_used]]
 
-    found = sweep(shard, workers, scope.features, scope.rows(shard, AT_POINT), visit)
+    found = sweep(shard, workers, scope.features, scope.rows(shard), visit)
     rows, weights = found or ([np.empty(0, np.intp)], [np.empty((0, point.shape[1]))])
     return np.concatenate(rows), np.concatenate(weights)
 
@@ -117,5 +117,5 @@ def hessian_diagonal(
         squares = tile.multiply(tile) if sp.issparse(tile) else np.square(tile)
         return (np.vstack([squares.T @ curvatures, curvatures.sum(axis=0)]),)
 
-    found = sweep(shard, workers, scope.features, scope.rows(shard, AT_POINT), visit)
+    found = sweep(shard, workers, scope.features, scope.rows(shard), visit)
     return found or (np.zeros(point.shape),)

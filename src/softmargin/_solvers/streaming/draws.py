@@ -48,7 +48,7 @@ def draw_centers(shards: Shards, count: int, class_weights: Floats | None, seed:
     A quarter of them is set aside for the classes in equal parts, so that a rare one has some.
     The draw is that of Efraimidis and Spirakis, "Weighted Random Sampling with a Reservoir".
     """
-    n_classes = 0 if class_weights is None else np.count_nonzero(class_weights)
+    n_classes = 0 if class_weights is None else int(np.count_nonzero(class_weights))
     quota = max(1, count // (4 * n_classes)) if 0 < n_classes <= count else 0
     found = shards.map(_candidates, count, quota, class_weights, seed)
     positions, keys, labels = map(np.concatenate, zip(*found, strict=True))
@@ -65,6 +65,11 @@ def _candidates(
         weights = weights * class_weights[labels]
     rows = np.flatnonzero(weights)
     keys = np.log(-np.log(coins(shard.start + rows, seed, CENTERS))) - np.log(weights[rows])
+    if len(rows) > count:  # spares sorting them all
+        is_near_top = keys <= np.partition(keys, count)[count]
+        is_short = np.bincount(labels[rows[is_near_top]], minlength=int(labels.max()) + 1) < quota
+        kept = is_near_top | is_short[labels[rows]]
+        rows, keys = rows[kept], keys[kept]
     order, is_wanted = _ranked(keys, labels[rows], quota)
     is_wanted[:count] = True
     best = order[is_wanted]

@@ -26,7 +26,8 @@ def table(
     if len(rows):
         places = _GRID.searchsorted(-errors[crossing] / slopes[crossing]).clip(1, len(_GRID) - 1)
         signed = np.where(is_active[crossing], 1, -1) * terms[:, rows, machines]
-        np.add.at(changes, (slice(None), places, machines), signed)
+        for change, values in zip(changes, signed, strict=True):
+            np.add.at(change, (places, machines), values)
     return changes
 
 

@@ -1,6 +1,6 @@
 """Σ cost · (score − target)² over the rows that are active, for several machines at once."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -21,8 +21,8 @@ class SquaredHinge:
     def n_machines(self) -> int:
         return self.signs.shape[1]
 
-    def only(self, machines: Indices) -> "SquaredHinge":
-        return SquaredHinge(self.signs[:, machines], self.costs[:, machines])
+    def only(self, machines: Indices, discount: float) -> "SquaredHinge":
+        return SquaredHinge(self.signs[:, machines], discount * self.costs[:, machines])
 
     def terms(self, shard: Shard, rows: Any) -> tuple[Floats, Floats]:
         """The rows' targets and curvatures, which are twice their costs."""
@@ -45,8 +45,8 @@ class SquaredError:
     def n_machines(self) -> int:
         return len(self.columns)
 
-    def only(self, machines: Indices) -> "SquaredError":
-        return replace(self, columns=self.columns[machines])
+    def only(self, machines: Indices, discount: float) -> "SquaredError":
+        return SquaredError(discount * self.cost, self.columns[machines])
 
     def terms(self, shard: Shard, rows: Any) -> tuple[Floats, Floats]:
         targets = shard.y.reshape(len(shard.y), -1)[rows][:, self.columns]

@@ -5,7 +5,7 @@ Large Scale Linear SVMs". Each sample gives the next its starting point, and the
 its Hessian is sampled, so that few passes are over all the rows.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,7 +22,10 @@ from softmargin._solvers.streaming.objective import Objective, Point
 from softmargin._solvers.streaming.preconditioner import preconditioner_for
 
 _GROWTH = 4
+_EASY = 100  # a row's curvature times its squared length
+_FEW_ACTIVE = 10  # rows for each effective dimension
 _MOST_IDLE_STEPS = 4
+_RECHECK = 1e-3  # the fall in the Newton decrement after which skipped rows are looked at
 # The share of the squared residual that a Newton system may keep, after a cut or a whole step.
 _SLACK_AFTER_CUT, _SLACK_AFTER_WHOLE = 0.1, 0.01
 
@@ -62,17 +65,15 @@ def solve(
     """
     objective = Objective(shards, features, loss, whitening, fit_intercept, Sample(seed), deadline)
     search = _Search(objective, tol, max_iter, report)
-    preconditioner, shares = search.preconditioner, [1.0]
-    while shares[-1] * shards.n_rows >= _GROWTH * preconditioner.first_rows:
-        shares.append(shares[-1] / _GROWTH)
-    n_groups = -(-loss.n_machines // preconditioner.group_size)
+    n_groups = -(-loss.n_machines // search.preconditioner.group_size)
     groups = np.array_split(np.arange(loss.n_machines), n_groups)
     try:
-        for share in reversed(shares):
-            objective.sample = Sample(seed, share)
-            endings = [search.descend(group) for group in groups]
+        for share, discount in search.stages(shards.n_rows):
+            objective.sample, objective.discount = Sample(seed, share), discount
+            for group in groups:
+                search.descend(group)
     except OutOfTime:
-        endings = [Status.MAX_TIME]
+        search.status = Status.MAX_TIME
     coef = objective.coef(search.weights)
     return Solution(
         coef[:-1],
@@ -82,7 +83,7 @@ def solve(
         objective.total_mass,
         int(search.n_steps.max()),
         objective.n_passes,
-        next((each for each in endings if each is not Status.CONVERGED), Status.CONVERGED),
+        search.status,
     )
 
 
@@ -102,45 +103,88 @@ class _Search:
         self.weights = np.zeros((objective.features.width + 1, n_machines))
         self.weights[-1] = objective.best_constant
         self.values, self.gaps = np.full((2, n_machines), np.inf)
-        self.n_steps = np.zeros(n_machines, np.intp)
+        self.n_steps, self._idle = np.zeros((2, n_machines), np.intp)
+        self.status, self._n_near = Status.CONVERGED, 0
+        self._slack, self._n_active = np.zeros((2, n_machines))
+        self._least = np.zeros((2, n_machines))  # value and shortfall
 
     @property
     def _is_final(self) -> bool:
-        return self._objective.sample.share == 1
+        return self._objective.sample.share == self._objective.discount == 1
 
-    def descend(self, machines: Indices) -> Status:
-        """Solve these machines on the present sample; roughly, unless that is all the rows."""
-        objective, preconditioner, status = self._objective, self.preconditioner, Status.CONVERGED
-        point = objective.at(machines, self.weights[:, machines])
-        self._keep(point)
-        preconditioner.renew(point)
-        slack = np.full(len(self.values), _SLACK_AFTER_CUT)
-        idle, (least_value, least_shortfall) = 0 * self.n_steps, np.full((2, len(slack)), np.inf)
+    def stages(self, n_rows: int) -> Iterator[tuple[float, float]]:
+        """Shares of the rows and discounts on the costs, which both rise to 1.
+
+        Near the hard margin, steps from afar take in only a few rows each. So the costs start low,
+        and where few rows hold a machine in place they wait until all the rows are in.
+        """
+        objective, share, discount = self._objective, 1.0, 1.0
+        while share * n_rows >= _GROWTH * self.preconditioner.first_rows:
+            share /= _GROWTH
+        hardness = objective.total_mass.max() / n_rows * objective.radius**2
+        while not objective.loss.is_quadratic and hardness * discount > _EASY:
+            discount /= _GROWTH
+        yield share, discount
+        while min(share, discount) < 1:
+            is_hard = (self._n_active < _FEW_ACTIVE * self.preconditioner.dimensions).any()
+            if share < 1 and (is_hard or discount == 1):
+                share *= _GROWTH
+            else:
+                discount *= _GROWTH
+            yield share, discount
+
+    def descend(self, machines: Indices) -> None:
+        """Solve these machines at the present stage; roughly, unless that is the last."""
+        point = self._kept(self._objective.at(machines, self.weights[:, machines]))
+        self.preconditioner.begin(point)
+        self._slack[machines], self._idle[machines] = _SLACK_AFTER_CUT, 0
+        self._least[:, machines] = np.inf
+        while (goes_on := self._is_unfinished(point)).any():
+            machines = point.machines[goes_on]
+            point = self._steps(point.only(goes_on))
+            if not point.is_whole and not self._is_final:
+                return
+            if not point.is_whole:
+                point = self._kept(self._objective.at(machines, self.weights[:, machines], point))
+
+    def _steps(self, point: Point) -> Point:
+        """One step; or, once rows are being left out, enough to make a look at them worthwhile."""
+        goal = self._decrement(point) * (_RECHECK if self._is_final else 0)
         while True:
             machines = point.machines
-            decrement = (point.gradient * preconditioner.solve(machines, point.gradient)).sum(0)
-            shortfall = self._shortfall(point, point.gradient, decrement)
-            gains = point.value < least_value[machines] * (1 - 1e-13)
-            gains |= shortfall < least_shortfall[machines] / 2
-            idle[machines] = np.where(gains, 0, idle[machines] + 1)
-            least_value[machines] = np.minimum(least_value[machines], point.value)
-            least_shortfall[machines] = np.minimum(least_shortfall[machines], shortfall)
-
-            goes_on = ~(shortfall <= 1) | (self.n_steps[machines] == 0)
-            for is_over, cause in (
-                (self.n_steps[machines] >= self._max_iter, Status.MAX_ITER),
-                (idle[machines] >= _MOST_IDLE_STEPS, Status.STALLED),
-            ):
-                status = cause if (goes_on & is_over).any() else status
-                goes_on &= ~is_over
+            point, lengths = self._objective.along(point, self._newton_step(point))
+            self._slack[machines] = np.where(lengths < 1, _SLACK_AFTER_CUT, _SLACK_AFTER_WHOLE)
+            self.n_steps[machines] += 1
+            if self._kept(point).is_whole:
+                return point
+            goes_on = self._is_unfinished(point) & (self._decrement(point) > goal)
             if not goes_on.any():
-                return status
-            point = point.only(goes_on)
-            step = self._newton_step(point, slack[point.machines])
-            point, lengths = objective.along(point, step)
-            slack[point.machines] = np.where(lengths < 1, _SLACK_AFTER_CUT, _SLACK_AFTER_WHOLE)
-            self.n_steps[point.machines] += 1
-            self._keep(point)
+                return point
+            point, goal = point.only(goes_on), goal[goes_on]
+
+    def _is_unfinished(self, point: Point) -> Mask:
+        """For each machine. Call it once for a point, since it counts steps that gain nothing."""
+        machines = point.machines
+        shortfall = self._shortfall(point, point.gradient, self._decrement(point))
+        progress = np.array([point.value, shortfall])
+        if point.n_near != self._n_near:  # the value is now that of more rows
+            self._least[:, machines], self._n_near = np.inf, point.n_near
+        gains = (progress < self._least[:, machines] * [[1 - 1e-13], [0.5]]).any(axis=0)
+        self._idle[machines] = np.where(gains, 0, self._idle[machines] + 1)
+        self._least[:, machines] = np.minimum(self._least[:, machines], progress)
+
+        goes_on = ~(shortfall <= 1) | (self.n_steps[machines] == 0)
+        for is_over, cause in (
+            (self.n_steps[machines] >= self._max_iter, Status.MAX_ITER),
+            (self._idle[machines] >= _MOST_IDLE_STEPS, Status.STALLED),
+        ):
+            if self._is_final and point.is_whole and (goes_on & is_over).any():
+                self.status = cause
+            goes_on &= ~is_over
+        return goes_on
+
+    def _decrement(self, point: Point) -> Floats:
+        return (point.gradient * self.preconditioner.solve(point.machines, point.gradient)).sum(0)
 
     def _shortfall(self, point: Point, gradient: Floats, decrement: Floats) -> Floats:
         if self._is_final:
@@ -148,14 +192,14 @@ class _Search:
         # A sample's optimum is itself off by about this share, so there is no use in going nearer.
         noise = self.preconditioner.dimensions[point.machines] / np.maximum(point.n_active, 1)
         with np.errstate(over="ignore"):
-            return decrement / (0.2 * np.minimum(noise, 1) * point.value + 1e-300)
+            return decrement / (np.minimum(0.2 * noise, 0.02) * point.value + 1e-300)
 
-    def _newton_step(self, point: Point, slack: Floats) -> Floats:
+    def _newton_step(self, point: Point) -> Floats:
         objective, preconditioner, machines = self._objective, self.preconditioner, point.machines
         if preconditioner.is_stale:
             preconditioner.renew(point)
-        decrement = (point.gradient * preconditioner.solve(machines, point.gradient)).sum(axis=0)
-        enough = decrement * (1e-24 if objective.loss.is_quadratic else slack)
+        slack = 1e-24 if objective.loss.is_quadratic else self._slack[machines]
+        enough = slack * self._decrement(point)
 
         def is_solved(live: Indices, residuals: Floats, sizes: Floats) -> Mask:
             shortfall = self._shortfall(point.only(live), residuals, sizes)
@@ -171,15 +215,16 @@ class _Search:
         preconditioner.record(point, n_products)
         return step
 
-    def _keep(self, point: Point) -> None:
+    def _kept(self, point: Point) -> Point:
         objective, machines = self._objective, point.machines
-        self.weights[:, machines] = point.weights
+        self.weights[:, machines], self._n_active[machines] = point.weights, point.n_active
         gaps = objective.duality_gap(point, point.gradient)
-        if self._is_final:
-            self.values[machines], self.gaps[machines] = point.value, gaps
+        is_true = self._is_final and point.is_whole
+        self.values[machines], self.gaps[machines] = np.where(is_true, [point.value, gaps], np.inf)
         if self._report is not None:
             self._report(
                 f"step {self.n_steps[machines].max()}, pass {objective.n_passes}: "
                 f"{objective.sample.share:.2%} of the rows, {point.n_rows:,} active, "
                 f"objective {point.value.sum():.8g}, duality gap {gaps.sum():.2g}"
             )
+        return point

@@ -1,7 +1,7 @@
 """½‖w‖² + the loss, as a function of whitened weights, with each call one pass over the rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from softmargin._solvers.streaming import line_search, passes, survey
 from softmargin._solvers.streaming.draws import Sample
 from softmargin._solvers.streaming.losses import Loss
 
+_MOST_CUTS = 6
 _EPSILON = float(np.finfo(np.float64).eps)
 
 
@@ -31,11 +32,13 @@ class Point:
     force: Floats  # the total size of their dual variables
     n_active: Floats
     n_rows: int  # that are active for any machine
+    n_near: int  # rows that are or have been near the margin
+    is_whole: bool  # or else only those were looked at
     number: int
 
     def only(self, kept: Any) -> "Point":
-        values = (getattr(self, field.name) for field in fields(self))
-        return Point(*(each if isinstance(each, int) else each[..., kept] for each in values))
+        arrays = {name: each for name, each in vars(self).items() if not isinstance(each, int)}
+        return replace(self, **{name: each[..., kept] for name, each in arrays.items()})
 
 
 class Objective:
@@ -51,7 +54,8 @@ class Objective:
     ) -> None:
         self.features, self.loss, self.whitening = features, loss, whitening
         self.fit_intercept, self.sample, self.deadline = fit_intercept, sample, deadline
-        self._shards, self.n_passes = shards, 0
+        self._shards, self.n_passes, self._n_sampled = shards, 0, 0
+        self.discount = 1.0  # a factor on the costs, for the sake of an easier problem
         self.total_mass, self.best_constant, spread = survey.target_moments(
             shards, loss, fit_intercept
         )
@@ -70,48 +74,68 @@ class Objective:
         of_weights = of_loss[:-1] if self.whitening is None else self.whitening.T @ of_loss[:-1]
         return np.vstack([of_weights + weights[:-1], of_loss[-1] * self.fit_intercept])
 
-    def run(
-        self, task: Callable[..., Any], machines: Indices, after: Point | None, *arguments: Any
+    def _run(
+        self, task: Any, machines: Indices, after: Point | None, needed: int, *arguments: Any
     ) -> tuple[Any, ...]:
         self.deadline.check()
         self.n_passes += 1
-        number = None if after is None else after.number
-        scope = passes.Scope(self.features, self.loss.only(machines), self.sample, number)
+        loss, number = self.loss.only(machines, self.discount), after.number if after else None
+        scope = passes.Scope(self.features, loss, self.sample, number, needed)
         return self._shards.sum(task, scope, *arguments)
 
+    def on_active_rows(self, task: Callable[..., Any], point: Point, *arguments: Any) -> Any:
+        return self._run(task, point.machines, point, passes.AT_POINT, point.coef, *arguments)
+
     def _evaluate(
-        self, machines: Indices, weights: Floats, step: Floats | None, after: Point | None
+        self,
+        machines: Indices,
+        weights: Floats,
+        step: Floats | None,
+        after: Point | None,
+        needed: int,
     ) -> tuple[Point, Floats]:
         coef, number = self.coef(weights), self.n_passes
-        gradient, (loss, *totals), n_rows, line = self.run(
-            passes.evaluate, machines, after, number, coef, step
+        gradient, (loss, mass, force, n_active), counts, line = self._run(
+            passes.evaluate, machines, after, needed, number, coef, step
         )
         if not (np.isfinite(gradient).all() and np.isfinite(loss).all()):
             raise ValueError("The fit overflowed float64. Scale the features and the target.")
+        n_visited, n_near, n_rows = counts.tolist()
+        if needed == passes.ANY:
+            self._n_sampled = n_visited
+        is_whole = n_visited == self._n_sampled
+        if needed == passes.ON_STEP:  # the rows that were skipped this time add nothing
+            is_whole = after is not None and after.is_whole
         value = loss + np.square(weights[:-1]).sum(axis=0) / 2
-        gradient = self._with_penalty(gradient, weights)
-        mass, force, n_active = totals
-        found = gradient, value, loss, mass, force, n_active, int(n_rows), number
-        return Point(machines, weights, coef, *found), line
+        arrays = self._with_penalty(gradient, weights), value, loss, mass, force, n_active
+        return Point(machines, weights, coef, *arrays, n_rows, n_near, is_whole, number), line
 
-    def at(self, machines: Indices, weights: Floats) -> Point:
-        return self._evaluate(machines, weights, None, None)[0]
+    def at(self, machines: Indices, weights: Floats, after: Point | None = None) -> Point:
+        """On the whole sample. Rows that were near the margin for `after` stay marked so."""
+        return self._evaluate(machines, weights, None, after, passes.ANY)[0]
 
     def along(self, start: Point, step: Floats) -> tuple[Point, Floats]:
-        """A point at or near the least on each machine's step, and the lengths that reach it."""
-        end, line = self._evaluate(start.machines, start.weights + step, self.coef(step), None)
-        penalty = (start.weights * step)[:-1].sum(axis=0), np.square(step[:-1]).sum(axis=0)
-        lengths = line_search.best_lengths(line, *penalty)
-        lengths[(lengths > 0.7) & (end.value <= start.value * (1 + 1e-12))] = 1
-        if (lengths < 1).any():
-            end = self._evaluate(start.machines, start.weights + lengths * step, None, end)[0]
+        """A point at or near the least on each machine's step, and the lengths that reach it.
+
+        If few rows are near the margin, the others may be left out.
+        """
+        end, lengths, change = start, np.ones(len(start.machines)), self.coef(step)
+        needed = passes.NEAR if 3 * start.n_near < self._n_sampled else passes.ANY
+        for _ in range(_MOST_CUTS):
+            taken = lengths * step
+            weights = start.weights + taken
+            end, line = self._evaluate(start.machines, weights, lengths * change, end, needed)
+            penalty = (start.weights * taken)[:-1].sum(axis=0), np.square(taken[:-1]).sum(axis=0)
+            cuts = line_search.best_lengths(line, *penalty)
+            cuts[(cuts > 0.7) & (end.value <= start.value * (1 + 1e-12))] = 1
+            if (cuts == 1).all():
+                break
+            lengths, needed = lengths * cuts, passes.ON_STEP
         return end, lengths
 
     def hessian_product(self, point: Point, vectors: Floats) -> Floats:
-        task, coef = passes.hessian_product, self.coef(vectors)
-        return self._with_penalty(
-            self.run(task, point.machines, point, point.coef, coef)[0], vectors
-        )
+        (product,) = self.on_active_rows(passes.hessian_product, point, self.coef(vectors))
+        return self._with_penalty(product, vectors)
 
     def duality_gap(self, point: Point, gradient: Floats) -> Floats:
         """A limit on how far the value is above the optimum.

@@ -18,24 +18,30 @@ from softmargin._solvers.streaming.draws import Sample
 from softmargin._solvers.streaming.losses import Loss
 from softmargin._solvers.streaming.tiles import sweep
 
-# Where a row was active in the last evaluation, for some machine.
-NOWHERE, ON_STEP, AT_POINT = range(3)
+# What the last evaluation found of a row, for some machine: that it is or lately was near the
+# margin, active somewhere on the step, or active at its end.
+ANY, NEAR, ON_STEP, AT_POINT = range(4)
+_NEAR_MARGIN = 1.5
 
 
 @dataclass(frozen=True)
 class Scope:
-    """What a pass is over. It may skip the rows that evaluation number `after` found inactive."""
+    """What a pass is over. It may skip rows that evaluation number `after` put below `needed`."""
 
     features: Features
     loss: Loss
     sample: Sample
-    after: int | None = None
+    after: int | None
+    needed: int
 
-    def rows(self, shard: Shard, needed: int) -> Indices:
+    def activity(self, shard: Shard) -> Indices | None:
         number, activity = shard.memo.get("activity", (-1, None))
-        if number == self.after:
-            return np.flatnonzero(activity >= needed)
-        return self.sample.rows(shard)
+        return activity if number == self.after else None
+
+    def rows(self, shard: Shard) -> Indices:
+        if self.needed == ANY or (activity := self.activity(shard)) is None:
+            return self.sample.rows(shard)
+        return np.flatnonzero(activity >= self.needed)
 
     def curvatures(self, shard: Shard, tile: Rows, rows: Indices, point: Floats) -> Floats:
         """Each row's share of the Hessian at `point`, which is 0 where it is not active."""
@@ -57,31 +63,37 @@ def _pulled_back(tile: Rows, forces: Floats) -> Floats:
 def evaluate(
     shard: Shard, workers: Workers, scope: Scope, number: int, point: Floats, step: Floats | None
 ) -> tuple[Any, ...]:
-    """At `point`: the gradient, four totals for each machine, and the count of active rows.
+    """At `point`: the gradient, four totals for each machine, and three counts of rows.
 
-    The last item describes the loss along the `step` that led there, if one is given.
+    Those are the rows visited, near the margin and active. The last item describes the loss along
+    the `step` that led there, if one is given.
     """
-    loss, activity = scope.loss, np.zeros(len(shard.y), np.uint8)
+    loss, earlier = scope.loss, scope.activity(shard)
+    activity = np.zeros(len(shard.y), np.uint8) if earlier is None else np.minimum(earlier, NEAR)
     no_line = np.zeros(()) if step is None else line_search.empty_table(loss.n_machines)
 
     def visit(tile: Rows, rows: Indices) -> tuple[Any, ...]:
         targets, curvatures = loss.terms(shard, rows)
         errors = tile @ point[:-1] + (point[-1] - targets)
         is_active, line = loss.is_active(errors, targets), no_line
+        is_near = loss.is_active(errors - (_NEAR_MARGIN - 1) * targets, targets)
+        activity[rows[is_near.any(axis=1)]] = NEAR
         if step is not None:
             slopes = scores(tile, step)
             was_active = loss.is_active(before := errors - slopes, targets)
             line = line_search.table(before, slopes, curvatures, was_active, is_active)
             activity[rows[was_active.any(axis=1)]] = ON_STEP
-        activity[at_point := rows[is_active.any(axis=1)]] = AT_POINT
+        activity[rows[is_active.any(axis=1)]] = AT_POINT
         curvatures = curvatures * is_active
         forces = curvatures * errors
         totals = np.sum([forces * errors / 2, curvatures, np.abs(forces), is_active], axis=1)
-        return _pulled_back(tile, forces), totals, len(at_point), line
+        return _pulled_back(tile, forces), totals, line
 
-    found = sweep(shard, workers, scope.features, scope.rows(shard, ON_STEP), visit)
+    found = sweep(shard, workers, scope.features, rows := scope.rows(shard), visit)
     shard.memo["activity"] = number, activity
-    return found or (np.zeros(point.shape), np.zeros((4, loss.n_machines)), 0, no_line)
+    gradient, totals, line = found or (0 * point, np.zeros((4, loss.n_machines)), no_line)
+    counts = [len(rows), np.count_nonzero(activity), np.count_nonzero(activity == AT_POINT)]
+    return gradient, totals, np.array(counts), line
 
 
 def hessian_product(
@@ -91,5 +103,5 @@ def hessian_product(
         curvatures = scope.curvatures(shard, tile, rows, point)
         return (_pulled_back(tile, curvatures * scores(tile, vectors)),)
 
-    found = sweep(shard, workers, scope.features, scope.rows(shard, AT_POINT), visit)
+    found = sweep(shard, workers, scope.features, scope.rows(shard), visit)
     return found or (np.zeros(vectors.shape),)

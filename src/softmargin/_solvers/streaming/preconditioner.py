@@ -30,9 +30,11 @@ class Diagonal:
         self.patience, self.is_stale = 200, True
         self.dimensions = np.full(objective.loss.n_machines, float(objective.features.width))
 
+    def begin(self, point: Point) -> None:
+        self.renew(point)
+
     def renew(self, point: Point) -> None:
-        task = curvature.hessian_diagonal
-        (diagonal,) = self._objective.run(task, point.machines, point, point.coef)
+        (diagonal,) = self._objective.on_active_rows(curvature.hessian_diagonal, point)
         # Damped, as in Galli and Lin, "A Study on Truncated Newton Methods for Linear
         # Classification": the whole diagonal can be worse than none.
         self._diagonal[:, point.machines] = 1 + 0.01 * diagonal
@@ -53,7 +55,7 @@ class Sampled:
         n_machines, self._is_shared = objective.loss.n_machines, objective.loss.is_quadratic
         self._size = self._width + objective.fit_intercept
         self._factors: dict[int, Floats] = {}
-        self._probes: dict[int, tuple[Floats, float]] = {}  # and the share of rows behind them
+        self._probes: dict[int, tuple[Floats, float]] = {}  # and the load behind them
         self._noise = np.random.default_rng(objective.sample.seed).normal(
             scale=_N_PROBES**-0.5, size=(self._size, _N_PROBES)
         )
@@ -65,28 +67,38 @@ class Sampled:
         self.first_rows = int(np.clip(_NEGLIGIBLE_COST / self._row_cost, self._width, 20_000))
         self.patience, self.is_stale = 0, True
 
+    @property
+    def _load(self) -> float:
+        """The share of the whole loss that the present stage bears."""
+        return self._objective.sample.share * self._objective.discount
+
     def _pass_cost(self, point: Point) -> float:
         features = self._objective.features
         per_value = features.cost + 0.5 + 0.2 * len(point.machines)
-        return point.n_rows * features.row_values * per_value + self._width**2 + 1e5
+        algebra = (1 + len(point.machines)) * self._width**2 / 2
+        return point.n_rows * features.row_values * per_value + algebra + 1e5
 
     def _owners(self, machines: Indices) -> list[int]:
         return [0] * len(machines) if self._is_shared else machines.tolist()
+
+    def begin(self, point: Point) -> None:
+        """Turn to another group or stage."""
+        self._factors.clear()
+        self.renew(point)
 
     def renew(self, point: Point) -> None:
         pass_cost = self._pass_cost(point)
         point = point.only([0]) if self._is_shared else point
         owners, recipe = self._owners(point.machines), self._recipe(point, pass_cost)
-        self._factors.clear()
-        hessians, counts = self._objective.run(
-            curvature.sampled_hessian, point.machines, point, point.coef, recipe
-        )
+        for owner in owners:
+            self._factors.pop(owner, None)
+        hessians, counts = self._objective.on_active_rows(curvature.sampled_hessian, point, recipe)
         for owner, hessian, mass in zip(owners, hessians, point.mass, strict=True):
             self._objective.deadline.check()
             self._factors[owner] = factor = self._factor(hessian, mass)
             probes = np.zeros((self._width + 1, _N_PROBES))
             probes[: self._size] = lapack.dtrtrs(factor, self._noise)[0]
-            self._probes[owner] = self._objective.coef(probes), self._objective.sample.share
+            self._probes[owner] = self._objective.coef(probes), self._load
             unused = np.square(probes[:-1]).sum() / np.square(self._noise).sum() * self._size
             dimension = max(self._size - unused, 0.02 * self._size)
             self.dimensions[slice(None) if self._is_shared else owner] = dimension
@@ -102,9 +114,9 @@ class Sampled:
         probes = None
         if all(owner in self._probes for owner in owners):
             affordable = 3 * pass_cost / (self.dimensions[owners].sum() * self._row_cost)
-            rate = self._effort * np.clip(affordable, *_OVERSAMPLING) / objective.sample.share
+            rate = self._effort * np.clip(affordable, *_OVERSAMPLING) / self._load
             earlier = [self._probes[owner] for owner in owners]
-            probes = np.stack([each * np.sqrt(rate * share) for each, share in earlier], axis=1)
+            probes = np.stack([each * np.sqrt(rate * load) for each, load in earlier], axis=1)
         if whitening is None or self._effort > 1:
             return curvature.Recipe(probes, whitening, np.float64)
         # float32 serves where its rounding stays below the penalty's own curvature, which is 1.

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from softmargin._gram.low_rank import Features
 from softmargin._runtime.arrays import Floats, Indices, Rows
@@ -12,6 +13,7 @@ from softmargin._runtime.threads import Workers
 
 _TILE_VALUES = 1 << 18
 _FEWEST_ROWS = 64  # in a tile, as BLAS repacks the centers for each
+_FEWEST_SPARSE_ROWS = 384  # as SciPy takes long over each matrix
 _TASK_NANOSECONDS = 1e7
 # Below this cost a value, in nanoseconds, recomputing is as quick as storing and reading.
 _WORTH_CACHING = 3.0
@@ -76,7 +78,9 @@ def sweep(
     """
     if (cache := _cache_of(shard, features)) is not None:
         cache.make_room(rows)
-    height = max(_FEWEST_ROWS, int(_TILE_VALUES / max(features.row_values, 16)))
+    row_values = max(features.row_values, shard.X.size / len(shard.y), 16)
+    fewest = _FEWEST_SPARSE_ROWS if sp.issparse(shard.X) else _FEWEST_ROWS
+    height = max(fewest, int(_TILE_VALUES / row_values))
     nanoseconds = height * features.row_values * (features.cost + 1)
     n_tiles = max(1, min(int(_TASK_NANOSECONDS / max(nanoseconds, 1)), len(rows) // (8 * height)))
 
