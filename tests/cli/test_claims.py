@@ -146,6 +146,16 @@ def test_a_row_without_a_readable_label_is_an_error_but_in_no_class(run, files, 
     assert ragged["limits"] == clean["limits"]
 
 
+def test_coarse_columns_are_taken_neither_for_copies_nor_for_groups(run, tmp_path):
+    rng = np.random.default_rng(0)
+    deck, age = rng.integers(9, size=3000), rng.integers(80, size=3000)
+    fare = 10 * deck + rng.integers(8, size=3000)
+    rows = pl.DataFrame({"deck": [f"deck {k}" for k in deck], "age": age, "fare": fare})
+    rows.with_columns(y=rng.random(3000) < 0.1 + deck / 10).write_csv(tmp_path / "data")
+    assert 1 - rows.n_unique() / 3000 > 0.2
+    assert "Warning" not in run("fit", tmp_path / "data", "--model=linear", "--set=C=1").output
+
+
 def test_copies_are_noticed_despite_their_own_identifiers(run, garden, tmp_path):
     rows = pl.concat([garden(80)] * 2).with_columns(id=np.arange(160)).drop("size")
     rows.write_csv(tmp_path / "data")

@@ -27,7 +27,7 @@ def repeat_notes(rows: Comparable, groups: Groups | None, voice: Voice) -> list[
         return []
     keys = np.concatenate([row_keys(block) for block in rows.blocks()])
     share = _repeated_share(keys, groups)
-    if share >= _MANY and share - _share_by_chance(rows) >= _MANY:
+    if share >= _MANY and share - max(_share_by_chance(rows), _near_misses(rows, keys)) >= _MANY:
         where = "an earlier row" if groups is None else "a row of another group"
         return [
             f"{WARNING}{percent(share, 2)} of the rows have the same features as {where}. If they "
@@ -63,6 +63,22 @@ def _share_by_chance(rows: Comparable) -> float:
             block = block.toarray()
         keys.append(row_keys(random.permuted(block, axis=0)))
     return _repeated_share(np.concatenate(keys), None)
+
+
+def _near_misses(rows: Comparable, keys: Keys) -> float:
+    """The share of rows that repeat another but for the finest column, if even that is coarse.
+
+    Columns that depend on each other give more repeats than shuffling does. Unlike copies, those
+    repeats come with as many near misses.
+    """
+    if not isinstance(rows.whole, np.ndarray):
+        return 0.0
+    distinct = rows.whole[np.unique(keys, return_index=True)[1]]
+    n_values = 1 + np.count_nonzero(np.diff(np.sort(distinct, axis=0), axis=0), axis=0)
+    if 2 * n_values.max() > len(distinct):
+        return 0.0
+    distinct[:, n_values.argmax()] = 0
+    return _repeated_share(row_keys(distinct), None) * len(distinct) / len(keys)
 
 
 def _share_with_twins(rows: Floats) -> float:

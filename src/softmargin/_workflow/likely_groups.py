@@ -15,7 +15,8 @@ _SUBJECTS = (
     "speaker|customer|user|household|batch|plate|group"
 )
 _NAME = re.compile(rf"(?:{_SUBJECTS})(?:id|no|nr|number|code|name)?|id", re.IGNORECASE)
-_PURE = 0.99
+# Rows that differ from most of their group, as a share of those that chance would give.
+_ODD, _FEWEST_TO_JUDGE = 0.05, 10
 
 
 def likely_group_notes(X: Any, y: Any, is_classification: bool) -> list[str]:
@@ -49,6 +50,7 @@ def _decides(cells: pl.Series, y: Any, is_classification: bool) -> bool:
     """Whether rows with the same value have the same target, which by chance they would not."""
     pairs = pl.DataFrame({"value": cells.alias("value"), "y": y})
     n_repeats = len(y) - cells.n_unique()
-    n_alike = len(y) - pairs.n_unique()
+    n_alike = pairs.group_by("value", "y").len().group_by("value").max()["len"].to_numpy().sum()
     commonest = np.unique(y, return_counts=True)[1].max() / len(y) if is_classification else 0.5
-    return n_alike >= _PURE * n_repeats and (1 - commonest) * n_repeats >= 10
+    odd_by_chance = (1 - commonest) * n_repeats
+    return bool(odd_by_chance >= _FEWEST_TO_JUDGE and len(y) - n_alike <= _ODD * odd_by_chance)
