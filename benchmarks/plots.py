@@ -1,13 +1,21 @@
 """Each display's time and size on a million rows and 1,000 classes: python -m benchmarks.plots"""
 
 import io
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
+import polars as pl
 from matplotlib.figure import Figure
 from sklearn.linear_model import Ridge, RidgeClassifier
 
 import softmargin as sm
+from softmargin._cli.report import write_report
+from softmargin._runtime.deadline import Deadline
+from softmargin._workflow.choices import Options
+from softmargin._workflow.dataset import read_training
+from softmargin._workflow.fitting import fit_dataset
 
 
 def measure(case, display, *arguments, **options):
@@ -20,9 +28,22 @@ def measure(case, display, *arguments, **options):
     )
 
 
+def measure_report(rng, n_rows):
+    X = rng.normal(size=(n_rows, 10)).round(4)
+    table = pl.DataFrame(X).with_columns(label=pl.Series(X[:, 0] + rng.normal(size=n_rows) > 0))
+    with tempfile.TemporaryDirectory() as folder:
+        table.write_csv(data := Path(folder, "rows.csv"))
+        options = Options(model="linear", settings={"C": 1.0})
+        result = fit_dataset(read_training(data, None), options, Deadline(None))
+        start = time.perf_counter()
+        write_report(page := Path(folder, "report.html"), *result)
+        seconds, size = time.perf_counter() - start, page.stat().st_size / 1000
+    print(f"| {n_rows:,} rows, 10 columns | the report | {seconds:.1f} | {size:.0f} |")
+
+
 def main():
     rng = np.random.default_rng(0)
-    print("| Data | Display | Seconds | SVG, kB |\n|---|---|---|---|")
+    print("| Data | Display | Seconds | kB |\n|---|---|---|---|")
     sm.MarginDisplay([1.0]).plot(Figure().add_subplot()).figure_.savefig(io.BytesIO())  # imports
     for n_rows, n_classes in (1_000_000, 2), (20_000, 1000):
         y = np.arange(n_rows) % n_classes
@@ -33,6 +54,7 @@ def main():
     X = rng.normal(size=(1_000_000, 2))
     y = X[:, 0] + rng.normal(size=len(X))
     measure("1,000,000 rows", sm.ResidualDisplay, Ridge().fit(X, y), X, y, tolerance=2)
+    measure_report(rng, 1_000_000)
 
 
 if __name__ == "__main__":

@@ -101,7 +101,7 @@ def test_a_curve_says_what_it_is_worth(ax, blobs, words):
     assert {curve.status for curve in undeclared.curves.values()} == {"conditional", "vacuous"}
 
 
-@pytest.mark.parametrize("theorem", [None, "2.2a", "V.2"])
+@pytest.mark.parametrize("theorem", [None, "2.2a"])
 def test_a_leaking_pipeline_draws_only_diagnostics(ax, blobs, words, theorem):
     X, y = blobs(600, spread=0.4)
     model = make_pipeline(StandardScaler(), svm.SVC(gamma=0.2)).fit(X, y)
@@ -113,6 +113,18 @@ def test_a_leaking_pipeline_draws_only_diagnostics(ax, blobs, words, theorem):
     assert "(no guarantee)" in shown
     assert "StandardScaler learned from these rows" in shown
     assert "confidence," not in shown
+
+
+def test_a_theorem_that_never_applies_shows_its_capacity(ax, blobs):
+    X, y = blobs(200)
+    model = sm.LinearSVC(fit_intercept=False).fit(X, y)
+    display = sm.MarginBoundsDisplay.from_estimator(model, X, y, theorem="V.2", ax=ax)
+    targets, capacities = display.lines_["V.2"].get_data()
+    margins = (2 * y - 1) * model.decision_function(X)
+    R = display.table["V.2"].terms["radius"] * np.linalg.norm(model.coef_)
+    D = np.linalg.norm(np.maximum(0, targets[:, None] - margins), axis=1)
+    np.testing.assert_allclose(capacities, 65 * ((R + D) ** 2 + R * D / 2) / targets**2, atol=1)
+    assert "no bound" in ax.get_ylabel()
 
 
 def test_what_cannot_be_drawn_is_refused_by_its_cause(ax, blobs):

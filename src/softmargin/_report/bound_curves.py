@@ -28,7 +28,8 @@ from softmargin.bounds._slacks import MarginProfile
 TERMS = ("deviation", "beyond_radius", "loss", "complexity")
 MOST_MACHINES = 1300
 _OCTAVES = 9
-_MOST_MARGINS, _FEWEST_MARGINS, _EVALUATIONS = 8 * _OCTAVES + 1, 5, 3000
+# In octaves, by the most machines. With several, whole steps of their grids keep a curve smooth.
+_STEPS = {1: 1 / 8, 50: 1 / 4, 150: 1 / 2, 400: 1, MOST_MACHINES: 9 / 4}
 # These take the least margin of any row, so they have no target margin.
 _HARD_MARGIN = ("III.5", "VII.7")
 # A theorem with a fitted size on a ladder, and one that has the same charges except for that.
@@ -37,12 +38,16 @@ _WITHOUT_LADDER = {"Remark 9": "Remark 5", "VII.10": "VII.14", "VIII.1": "VIII.4
 
 @dataclass(frozen=True)
 class Curve:
-    """`values` are not capped at 1. They and the `terms` are NaN where a side condition fails."""
+    """`values` are not capped at 1. They and the `terms` are NaN where a side condition fails.
+
+    `capacities` are the largest machine's, for a theorem that has one, even there.
+    """
 
     margins: Floats
     values: Floats
     terms: dict[str, Floats]
     status: str
+    capacities: Floats | None = None
 
 
 def require_few_machines(n_machines: int) -> None:
@@ -65,18 +70,22 @@ def bound_curves(evidence: Evidence, confidence: float) -> dict[str, Curve]:
     for name in filter(machines[0].has_target, machines[0].theorems):
         margins = machines[0].own_margins(name, targets) if len(machines) == 1 else targets
         points = [_point(evidence, machines, name, margin, delta) for margin in margins]
-        columns = np.reshape(points, (len(margins), len(TERMS))).T
+        columns = np.reshape([terms for terms, _ in points], (len(margins), len(TERMS))).T
+        capacities = np.array([capacity for _, capacity in points])
         terms = {term: row for term, row in zip(TERMS, columns, strict=True) if (row > 0).any()}
         values = columns.sum(axis=0)
-        curves[name] = Curve(margins, values, terms, _status(evidence, values))
+        status = _status(evidence, values)
+        curves[name] = Curve(
+            margins, values, terms, status, capacities if capacities.any() else None
+        )
     return curves
 
 
 def _targets(evidence: Evidence) -> Floats:
     if (largest := evidence.tolerance) is None:
         largest = 4 * float(np.median([_reach(score) for score in evidence.scores])) or 1.0
-    count = np.clip(_EVALUATIONS // len(evidence.scores), _FEWEST_MARGINS, _MOST_MARGINS)
-    return largest * 2.0 ** np.linspace(-_OCTAVES, 0, count)
+    step = next(step for most, step in _STEPS.items() if len(evidence.scores) <= most)
+    return largest * 2.0 ** np.arange(-_OCTAVES, step / 2, step)
 
 
 def _reach(score: Score) -> float:
@@ -95,20 +104,22 @@ def _status(evidence: Evidence, values: Floats) -> str:
 
 def _point(
     evidence: Evidence, machines: list["_Machine"], name: str, margin: float, delta: float
-) -> Floats:
-    """The terms, added over all machines or, for pairs, over those of the worst class."""
-    terms = np.zeros((len(machines), len(TERMS)))
+) -> tuple[Floats, float]:
+    """The terms, summed over all machines or the worst class's pairs, and the largest capacity."""
+    terms, capacity = np.full((len(machines), len(TERMS)), np.nan), 0.0
     for row, machine in zip(terms, machines, strict=True):
-        theorem = machine.at_margin(name, margin)
-        if theorem is None or (bound := theorem.at(delta)).raw is None:
-            return np.full(len(TERMS), np.nan)
-        row[:] = [bound.terms.get(term, 0.0) for term in TERMS]
-    if not evidence.by_pairs:
-        return terms.sum(axis=0)
+        if (theorem := machine.at_margin(name, margin)) is None:
+            break
+        bound = theorem.at(delta)
+        capacity = max(capacity, bound.terms.get("capacity", 0.0))
+        if bound.raw is not None:
+            row[:] = [bound.terms.get(term, 0.0) for term in TERMS]
+    if not evidence.by_pairs or np.isnan(terms).any():
+        return terms.sum(axis=0), capacity
     by_class = np.zeros((len(evidence.classes), len(TERMS)))
     for side in np.triu_indices(len(by_class), 1):
         np.add.at(by_class, side, terms)
-    return by_class[by_class.sum(axis=1).argmax()]
+    return by_class[by_class.sum(axis=1).argmax()], capacity
 
 
 class _Machine:

@@ -133,13 +133,16 @@ class BoundaryDisplay(Display):
             self.slack_lines_ = ax.add_collection(LineCollection(segments, **_SLACK_STYLE))
             if self.margin is not None:
                 ring = {"ms": self._size + 2.5, "mfc": "none", "mec": INK, "mew": 0.7}
-                ax.plot(*self.points[has_slack].T, "o", **ring, zorder=3)
+                thin = {"mew": 0.3} if has_slack.sum() > _MOST_SEGMENTS / 2 else {}
+                ax.plot(*self.points[has_slack].T, "o", **ring | thin, zorder=3)
                 name = f"{'tube: ±' if self._field is None else 'margin: '}{self.margin:.3g}"
                 handles.append(Line2D([], [], label=name, **_MARGIN_STYLE))
                 name = f"slack: {has_slack.sum():,} of {len(has_slack):,} rows"
                 handles.append(Line2D([], [], marker="o", label=name, **ring, **_SLACK_STYLE))
+                if self._field is not None and len(self._classes) > 2:
+                    notes.append("A row's margin is the least over the machines that judge it.")
             legend_beside(ax, handles)
-            ax.set(xlabel=label(self._names[0], 50), ylabel=label(self._names[1], 40))
+            ax.set(xlabel=label(self._names[0], 50), ylabel=label(self._names[1]))
             if len(self.points) < self._n_given:
                 notes.insert(0, f"{len(self.points):,} of the {self._n_given:,} rows are drawn.")
             footnote(ax, *notes)
@@ -176,9 +179,10 @@ class BoundaryDisplay(Display):
                 ax.contour(*grid, favor, [0], colors=INK, linewidths=1.2)
             if self.margin is None:
                 continue
-            if (margins := field.margin_of(place)).min() < self.margin < margins.max():
+            level = (1 - 1e-9) * self.margin  # a vote stays at its margin over whole regions
+            if (margins := field.margin_of(place)).min() < level < margins.max():
                 dashes = {"colors": [color], "linestyles": "--", "linewidths": 1}
-                line = ax.contour(*grid, margins, [self.margin], **dashes)
+                line = ax.contour(*grid, margins, [level], **dashes)
                 ends[own] = _nearest(self.points[own], np.concatenate(line.allsegs[0]), field)
         return [*handles, Line2D([], [], color=INK, lw=1.2, label="boundary")], ends
 
@@ -189,10 +193,10 @@ class BoundaryDisplay(Display):
         regions = colors[field.winners % len(colors)]
         ax.imshow(regions, extent=extent, origin="lower", aspect="auto", alpha=0.25)
         ax.scatter(*self.points.T, c=colors[self._labels % len(colors)], s=self._size**2, lw=0)
-        if field.margins is not None and field.margins.min() < (self.margin or -np.inf):
+        margins, level = field.margins, self.margin
+        if margins is not None and level is not None and margins.min() < level < margins.max():
             dashes = {"colors": MUTED, "linestyles": "--", "linewidths": 0.6}
-            if field.margins.max() > self.margin:
-                ax.contour(field.across, field.up, field.margins, [self.margin], **dashes)
+            ax.contour(field.across, field.up, margins, [level], **dashes)
         return [Line2D([], [], linestyle="", label=f"{len(self._classes):,} classes")]
 
 

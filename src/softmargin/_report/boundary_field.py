@@ -80,6 +80,7 @@ class Field:
     def favoring(self, place: int) -> Floats:
         """Positive where the class wins. With two classes, that is its score."""
         sizes = np.ones(self.winners.shape) if self.margins is None else np.abs(self.margins)
+        sizes = np.maximum(sizes, 1e-9 * sizes.max() or 1.0)  # a tied vote has a winner too
         return np.where(self.winners == place, sizes, -sizes)
 
     def margin_of(self, place: int) -> Floats:

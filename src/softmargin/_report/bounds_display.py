@@ -22,7 +22,7 @@ from softmargin._report.labels import label
 from softmargin._report.rows import estimator_of
 from softmargin.bounds._display import number_up, percent_exact, percent_up
 
-PICKED = "It was picked for being the lowest curve, and its least value does not pay for that."
+PICKED = "This curve was picked for being the lowest, and its value does not pay for that choice."
 _STYLES = {
     GUARANTEE: {"linewidth": 2},
     CONDITIONAL: {"linewidth": 2, "linestyle": "-."},
@@ -53,7 +53,7 @@ class MarginBoundsDisplay(Display):
     curves : dict
         For each theorem that has a target margin, a record of `margins` (in the units of the
         model's scores), `values` (not capped; NaN where a side condition fails), the `terms` that
-        add up to them, and a `status`.
+        add up to them, a `status`, and `capacities` if the theorem has that term.
     lines_ : dict of matplotlib Line2D
         By theorem.
     ax_ : matplotlib Axes
@@ -121,11 +121,14 @@ class MarginBoundsDisplay(Display):
             if margins := [each for curve in self.curves.values() for each in curve.margins]:
                 ax.set_xlim(min(margins), max(margins))
             self.lines_: dict[str, Any] = {}
+            if theorem is not None and not self.curves[theorem].terms:
+                self._draw_capacity(ax, theorem)
+                return self
             handles, top = self._draw_all(ax) if theorem is None else self._draw_terms(ax, theorem)
             lowest = min((np.nanmin(line.get_ydata()) for line in self.lines_.values()), default=0)
             _scale_beyond_one(ax, top, is_empty_below=theorem is None and lowest >= 1)
             legend_beside(ax, [*handles, _mark_vacuous(ax, top)])
-            footnote(ax, self._worth(theorem), self._undrawn(theorem))
+            footnote(ax, self._worth(theorem), self._undrawn() if theorem is None else "")
         return self
 
     def _draw_all(self, ax: Any) -> tuple[list[Any], float]:
@@ -147,9 +150,8 @@ class MarginBoundsDisplay(Display):
 
     def _draw_terms(self, ax: Any, name: str) -> tuple[list[Any], float]:
         curve = self.curves[name]
-        if not curve.terms:
-            return [], 2.0
-        ax.set_xlim(curve.margins[0], curve.margins[-1])
+        if len(defined := curve.margins[np.isfinite(curve.values)]) > 1:
+            ax.set_xlim(defined[0], defined[-1])
         names, colors = zip(*(_TERMS[term] for term in curve.terms), strict=True)
         areas = ax.stackplot(
             curve.margins, *curve.terms.values(), labels=names, colors=colors, alpha=0.45
@@ -160,7 +162,17 @@ class MarginBoundsDisplay(Display):
         (self.lines_[name],) = ax.plot(curve.margins, curve.values, **style)
         text = f"least: {percent_up(least) if least < 1 else f'{least:,.0%}'}"
         lowest = ax.plot(curve.margins[at], least, "ko", markersize=4, label=text, clip_on=False)
-        return [self.lines_[name], *lowest, *areas[::-1]], max(1.5, 2 * least)
+        return [self.lines_[name], *lowest, *areas[::-1]], max(
+            1.5, least * (2 if least < 3 else 30)
+        )
+
+    def _draw_capacity(self, ax: Any, name: str) -> None:
+        """For a theorem that gives no value, the term that keeps it from doing so."""
+        curve = self.curves[name]
+        if curve.capacities is not None:
+            (self.lines_[name],) = ax.plot(curve.margins, curve.capacities)
+        ax.set(yscale="log", ylabel=f"Capacity in {name} (no bound)")
+        footnote(ax, f"{name} applies at none of these margins.", self.table[name].reason or "")
 
     def _quantity(self) -> str:
         if self._evidence.choices.voids:
@@ -175,7 +187,8 @@ class MarginBoundsDisplay(Display):
                 f"Class {label(self._evidence.absent_classes[0])} has no rows, so no bound applies."
             )
         if voids := self._evidence.choices.voids:
-            return f"These are diagnostics, which bound nothing. {voids[0].partition('. ')[0].rstrip('.')}."
+            cause = voids[0].partition(". ")[0].rstrip(".")
+            return f"These are diagnostics, which bound nothing. {cause}."
         confidence = percent_exact(self.table.confidence)
         subject = "Each curve" if theorem is None else "This curve"
         text = (
@@ -187,11 +200,8 @@ class MarginBoundsDisplay(Display):
             text += ", and more: see the table." if len(self.table.conditions) > 1 else "."
         return text
 
-    def _undrawn(self, theorem: str | None) -> str:
+    def _undrawn(self) -> str:
         names = [name for name in self.table if name not in self.lines_ and name != "all"]
-        if theorem is not None:
-            reason = self.table[theorem].reason
-            return f"{theorem} applies at no margin here. {reason}" if theorem in names else ""
         return f"Not drawn, as they give no value below 100%: {', '.join(names)}." if names else ""
 
 

@@ -1,5 +1,6 @@
 """Users' text as plot labels that show what was written."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
@@ -9,7 +10,7 @@ from matplotlib import font_manager
 
 from softmargin.bounds._display import printable
 
-_ZERO_WIDTH = "\u200b"
+_ZERO_WIDTH, _LEFT_TO_RIGHT = "\u200b", "\u200e"
 
 
 def label(value: Any, width: int = 30) -> str:
@@ -18,6 +19,8 @@ def label(value: Any, width: int = 30) -> str:
     if len(text) > width:
         tail = width // 3
         text = f"{text[: width - tail - 1]}…{text[-tail:]}"
+    if any(unicodedata.bidirectional(letter) in ("R", "AL") for letter in text):
+        text += _LEFT_TO_RIGHT  # or a number that follows would be drawn before it
     # A legend leaves out whatever starts with an underscore.
     return _ZERO_WIDTH * text.startswith("_") + text.replace("$", r"\$")
 

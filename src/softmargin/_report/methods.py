@@ -64,7 +64,7 @@ def _settings(study: Study) -> list[str]:
     settings, sentences = study.account["settings"], []
     if fixed := [name for name in settings if name in study.fixed]:
         sentences.append(f"We fixed {listing(fixed)} beforehand.")
-    found = [name for name in settings if name not in study.fixed and name != "optimizer"]
+    found = [name for name in settings if name not in (*study.fixed, "optimizer", "n_centers")]
     tuned = [name for name in found if any(name in s for t in study.tuning for s in t.settings)]
     if not any(math.isfinite(loss) for stage in study.tuning for loss in stage.losses):
         tuned = []
@@ -171,7 +171,7 @@ def _all_rows(study: Study, table: MarginBounds | None) -> list[str]:
 
 
 def _time_limit(study: Study) -> list[str]:
-    if study.n_fitted >= study.is_readable[study.training].sum():
+    if not study.was_cut_short:
         return []
     return [f"A time limit allowed the final fit only a random {study.n_fitted:,} of its rows."]
 
@@ -194,8 +194,9 @@ def _results(study: Study) -> list[str]:
             source = "on the training rows"
     sentences = [
         f"With {percent_exact(certificate.confidence)} {jointly}confidence, {joined(claims)}.",
-        f"The estimated {'miss' if study.is_regression else 'error'} rate, {source}, is {percent(certificate.estimate)}, against "
-        f"{percent(certificate.baseline)} for always answering {constant}.",
+        f"The estimated {'miss' if study.is_regression else 'error'} rate, {source}, is "
+        f"{percent(certificate.estimate)}, against {percent(certificate.baseline)} for always "
+        f"answering {constant}.",
     ]
     if certificate.upper_bound >= certificate.baseline:
         sentences.append("The limit on that rate does not show that the model beats this baseline.")

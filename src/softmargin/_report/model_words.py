@@ -51,6 +51,8 @@ def describe_model(pipeline: Any, *, is_balanced: bool) -> str:
         text += " Classes were weighted inversely to their frequency in the training rows."
     elif weights is not None:
         text += " Classes had unequal weights."
+    if getattr(final, "fit_status_", 0):
+        text += " Its solver was stopped before it had converged."
     return text
 
 

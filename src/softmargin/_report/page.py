@@ -13,6 +13,7 @@ from softmargin._report.model_words import short
 from softmargin._report.plates import result_plates
 from softmargin._report.study import Study
 from softmargin._report.theory import Theory
+from softmargin._tables.cells import counted
 from softmargin.bounds._display import percent, percent_exact, percent_up, printable
 
 _MOST_NAMES = 100
@@ -69,7 +70,7 @@ def _facts(study: Study) -> Iterator[tuple[str, str]]:
     if account["group"] is not None:
         yield "Groups", f"{account['groups']:,}, by “{account['group']}”"
     if counts := account.get("class_counts"):
-        yield "Classes", _some([f"{name} ({count:,})" for name, count in counts.items()])
+        yield "Classes", _some([f"“{name}” in {counted(n, 'row')}" for name, n in counts.items()])
     yield "Model", study.certificate.predictor
     if settings := account["settings"]:
         yield "Settings", ", ".join(f"{name} = {short(value)}" for name, value in settings.items())

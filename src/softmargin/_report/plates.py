@@ -121,6 +121,8 @@ def _margins(study: Study, ax: Any) -> str:
     elif len(study.fit.model.classes_) > 2:
         meaning = "A row right of 0 is classified rightly; one left of it may still be."
     caveat = "A wide gap between the curves is overfitting." if len(drawn) > 1 else _SEEN
+    if study.was_cut_short:
+        caveat = f"A time limit let the fit use only {study.n_fitted:,} of the training rows."
     return f"On {' and '.join(drawn)}. {caveat} {meaning}"
 
 

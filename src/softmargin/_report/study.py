@@ -64,6 +64,11 @@ class Study:
     def uses_holdout(self) -> bool:
         return self.held_out is not None
 
+    @property
+    def was_cut_short(self) -> bool:
+        """Whether a time limit kept some of the training rows out of the fit."""
+        return bool(self.n_fitted < self.is_readable[self.training].sum())
+
     def as_the_model_has_them(self, rows: Indices) -> tuple[Any, Any]:
         """X and y, without the rows whose label is unreadable or unknown to the model."""
         rows = rows[self.is_readable[rows]]

@@ -30,7 +30,8 @@ class Theory:
         self.table: MarginBounds | None = None
         self.why_not: str | None = None
         try:
-            self.table = _tabulated(study)
+            with np.errstate(over="ignore"):  # an overflow ends in an error that says so
+                self.table = _tabulated(study)
         except Exception as error:  # as for a plate
             self.why_not = reason(error)
 

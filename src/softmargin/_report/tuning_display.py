@@ -14,7 +14,7 @@ from softmargin._report.labels import distinct_labels, label
 from softmargin._report.searches import read_search
 from softmargin._runtime.arrays import Floats, Indices, Mask
 
-_MOST_WRITTEN = 100
+_MOST_WRITTEN = 12, 8  # lines and columns
 _MOST_TICKS = 12
 
 
@@ -134,19 +134,22 @@ class TuningDisplay(Display):
         colormap = mpl.colormaps["viridis" if self.greater_is_better else "viridis_r"]
         scale = Normalize(*self._color_range(ranked.compressed()))
         edges = [np.arange(size + 1) - 0.5 for size in cells.shape[::-1]]
-        if is_written := cells.size <= _MOST_WRITTEN:
+        is_written = all(np.less_equal(cells.shape, _MOST_WRITTEN))
+        if is_grid := is_written or np.mean(cells >= 0) > 0.3:
             mesh = ax.pcolormesh(*edges, ranked, cmap=colormap, norm=scale, ec="white", lw=0.5)
         else:  # a random search fills few of its cells
             lines, columns = np.nonzero(~np.ma.getmaskarray(ranked))
             mesh = ax.scatter(columns, lines, c=ranked.compressed(), cmap=colormap, norm=scale)
+            footnote(ax, "Values are spaced by their rank.")
+        if not is_written:
             ax.scatter(*np.nonzero(dropped)[::-1], c=MUTED, s=8)
         for line, column in np.argwhere(cells >= 0) if is_written else ():
             score = self.surface_[line, column]
             ink = MUTED if dropped[line, column] else ink_on(colormap(scale(score)))
-            size = "small" if cells.shape[1] <= 7 else "x-small"
+            size = "small" if cells.shape[1] <= 6 else "x-small"
             ax.text(column, line, _short(score), ha="center", va="center", color=ink, size=size)
         for line, column in np.argwhere(cells == self.best_index):
-            if is_written:
+            if is_grid:
                 corner = column - 0.5, line - 0.5
                 ax.add_patch(Rectangle(corner, 1, 1, fill=False, ec=WRONG, lw=2.5, clip_on=False))
             else:
@@ -195,7 +198,7 @@ def _set_ticks(axis: Any, name: str, values: list[Any]) -> None:
     places = np.arange(0, len(values), -(-len(values) // _MOST_TICKS))
     texts = [_short(values[at]) if _is_number(values[at]) else values[at] for at in places]
     texts = distinct_labels(texts, 18)
-    is_crowded = axis.axis_name == "x" and sum(len(text) + 1 for text in texts) > 45
+    is_crowded = axis.axis_name == "x" and len(texts) * max(map(len, texts)) > 40
     slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
     axis.set_ticks(places, texts, **slant)
     axis.set_label_text(label(name, 40))
