@@ -42,6 +42,12 @@ INPUTS = {
             "same": "x",
         }
     ),
+    "dated": pl.DataFrame(
+        {
+            "day": [f"2020-{1 + i % 12:02}-{1 + i // 2:02}" for i in range(36)],
+            "sex": np.where(X[:, 1] > 0, "Male", np.where(X[:, 1] > -1, "female", "FEMALE")),
+        }
+    ),
     "frame": pipelines.frame(X),
     "texts": [" ".join(["cat", "dog", "émeu"][k] for k in row.argsort()[1:]) for row in X],
 }
@@ -95,6 +101,7 @@ def recipes():
         "imported-isotonic": (pipelines.their_calibrated("isotonic"), "dense", TWO),
         "from-libsvm": (sm.SVC(), "dense", np.digitize(QUANTITY, [-0.5, 0.8])),
         "certified-groups": (sm.SVC(probability=True, random_state=0), "dense", TWO),
+        "certified-dates": (make_pipeline(TableEncoder(), sm.SVC()), "dated", TWO),
         "certified-scalers": (make_pipeline(*scalers, "passthrough", sm.SVC()), "named", TWO),
         "certified-precomputed": (sm.SVR(kernel="precomputed"), "gram", QUANTITY),
         "certified-table": (make_pipeline(TableEncoder(), sm.SVC()), "cells", THREE),

@@ -47,7 +47,7 @@ def test_onnx_answers_a_csv_as_predict_does():
     for name, n_rows in ("train", 120), ("test", 300):
         X, y = unscaled("multiclass", n_rows, seed=n_rows)
         soil = np.where(X[:, 1] > 0, " Clay", np.where(X[:, 1] < -1, "NA", "sand"))
-        sun = pl.Series(X[:, 3]).scatter([3, 7], None)
+        sun = pl.Series(X[:, 3]).scatter(range(0, n_rows, 9), None)
         table = {"rain (mm)": X[:, 2], "sun": sun, "soil": soil, "kind": [f"{k:+}" for k in y]}
         pl.DataFrame(table).write_csv(f"{name}.csv")
     ours(f"fit train.csv -o model {FIXED}")

@@ -86,7 +86,7 @@ def test_precomputed_and_callable_kernels():
 
     theirs = svm.SVC(kernel=shared_letters).fit(["ab", "abc", "xy", "xyz"], [0, 0, 1, 1])
     assert_same_answers(sm.from_sklearn(theirs), theirs, ["a", "yz", "cz"])
-    theirs = KernelRidge(kernel="chi2").fit(abs(X), QUANTITY)
+    theirs = KernelRidge(kernel="chi2", gamma=1).fit(abs(X), QUANTITY)
     assert_same_answers(sm.from_sklearn(theirs), theirs, abs(NEW))
 
 

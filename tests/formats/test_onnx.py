@@ -44,6 +44,8 @@ def feeds(graph, rows):
     for each in graph.graph.input:
         cells = pd.Series(list(rows[each.name]), dtype=object)
         is_text = each.type.tensor_type.elem_type == onnx.TensorProto.STRING
+        if "days" in each.doc_string:
+            cells = pd.Series(cells.to_numpy().astype("datetime64[D]").astype(float))
         found[each.name] = (cells.fillna("") if is_text else cells.astype(float)).to_numpy()
     return found
 
@@ -64,7 +66,7 @@ def assert_same_answers(model, rows, inputs=None, tolerance=1e-11):
         wanted["scores"] = estimator.decision_function(rows)
     if hasattr(model, "predict_proba"):
         wanted["probabilities"] = model.predict_proba(rows)
-    if estimator is not model and model.certificate.tolerance is not None:
+    if estimator is not model and model.certificate.tolerance not in (None, np.inf):
         wanted["lower"], wanted["upper"] = model.predict_interval(rows).T
     assert found.keys() == wanted.keys()
     for name, values in wanted.items():
@@ -261,7 +263,7 @@ def slightly_off(function):
     [
         (kernel_sums, "_squared_distances", slightly_off, "scores of SVC"),
         (duels, "probabilities", slightly_off, "probabilities of SVC"),
-        (duels, "votes", lambda votes: duels.one_vs_rest, "prediction of SVC"),
+        (duels, "votes", lambda votes: duels.one_vs_rest, "prediction"),
         (scalers.FORMULAS, "sklearn.StandardScaler", slightly_off, "rows that reach SVC"),
     ],
     ids=["kernel", "probabilities", "ties", "step"],

@@ -74,7 +74,7 @@ def test_a_tuners_splitter_splits_as_before(splitter, path):
         tuner = sm.KernelRidgeCV(alphas=[1], gammas=[1]).fit(X, QUANTITY).set_params(cv=splitter)
     else:
         tuner = sm.KernelRidgeCV(alphas=[1], gammas=[1], cv=splitter, criterion="cv")
-        tuner.fit(X, 1.0 * TWO, groups=GROUPS)
+        tuner.set_params(scoring="neg_mean_absolute_error").fit(X, 1.0 * TWO, groups=GROUPS)
     loaded = reloaded(tuner, path)
     assert_identical(loaded.predict(X), tuner.predict(X))
     assert_identical(*(list(each.cv.split(X, TWO, GROUPS)) for each in (loaded, tuner)))

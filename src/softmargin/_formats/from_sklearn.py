@@ -69,7 +69,8 @@ def from_sklearn(model: Any) -> Any:
     >>> from_sklearn(theirs).predict([[0.9]]).tolist()
     ['yes']
     """
-    found = [part for part in _parts(model, set()) if isinstance(part, (*_OURS, *_OURS.values()))]
+    parts = list(_parts(model, set()))
+    found = [part for part in parts if isinstance(part, (*_OURS, *_OURS.values()))]
     if not found:
         what = f"the class {model.__name__}" if isinstance(model, type) else type(model).__name__
         names = ", ".join(kind.__name__ for kind in _OURS)
@@ -84,6 +85,9 @@ def from_sklearn(model: Any) -> Any:
         )
     # deepcopy takes these for copies that it has already made, wherever it meets the originals.
     copies = {id(part): _converted(part) for part in found if isinstance(part, tuple(_OURS))}
+    for part in parts:
+        if np.ma.isMA(part):  # in a search's results; it would not copy its items
+            copies[id(part)] = np.ma.array(copy.deepcopy(part.data, copies), mask=part.mask.copy())
     return copy.deepcopy(model, copies)
 
 
@@ -98,7 +102,7 @@ def _parts(value: Any, seen: set[int]) -> Iterator[Any]:
     elif isinstance(value, list | tuple):
         inner = value
     elif isinstance(value, np.ndarray):
-        inner = value.flat if value.dtype == object else ()
+        inner = np.asarray(value).flat if value.dtype == object else ()
     elif isinstance(value, BaseEstimator | CertifiedFit) or _library(value) == "sklearn":
         inner = getattr(value, "__dict__", {}).values()
     for item in inner:

@@ -76,6 +76,7 @@ def libsvm_files(
             "svm-scale cannot scale this model's rows, as they use the index 0. Fit on a file "
             f"whose features are numbered from 1. Or: {_USE_ONNX}"
         )
+    notes.append("svm-scale prints 6 digits, so scores agree to about as many.")
     return LibsvmFiles(model_text(_renumbered(record, scaling)), _range_file(scaling), notes)
 
 

@@ -120,6 +120,8 @@ def behavior(step: Any) -> list[float] | None:
 
 def _add_missing_attributes(step: Any) -> None:
     """Private ones that this release added, as its own `fit` makes them."""
+    if "estimator" in vars(step):  # loading must not train whatever model a file names
+        return
     rows = _invented_rows(step)
     fresh = clone(step).fit(rows, np.arange(len(rows)) % 2)
     for name, item in vars(fresh).items():

@@ -1,6 +1,7 @@
 """Running a graph in onnxruntime, and comparing it with the model that it was made from."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -18,7 +19,7 @@ Results = dict[str, np.ndarray]
 # Shares of an output's range over the probes.
 _TOLERANCE = 1e-7
 _JUMP = 1e-4
-_FEWEST_PROBES, _MOST_SINGLE_PROBES = 4, 60
+_FEWEST_PROBES, _MOST_TRIES = 4, 40
 
 
 def results_of(model: Any, answers: Answers, X: Any) -> Results:
@@ -52,20 +53,26 @@ def usable_probes(inputs: Inputs, python: Callable[[Any], Results]) -> tuple[Any
 
     It may refuse an invented row, for instance one that puts a negative number in a logarithm.
     """
-    places, failure = np.arange(inputs.n_probes), None
-    try:
-        return places, python(inputs.probes(places))
-    except ValueError:
-        accepted = []
-    for place in places[:_MOST_SINGLE_PROBES]:
-        try:
-            python(inputs.probes(places[[place]]))
-            accepted.append(place)
-        except ValueError as error:
-            failure = error
-    if len(accepted) < _FEWEST_PROBES:
-        raise ValueError(f"Cannot export this model to ONNX, as it fails on trial rows: {failure}")
-    return np.array(accepted), python(inputs.probes(np.array(accepted)))
+    failures = []
+
+    def accepted(groups: Any) -> list[Any]:
+        found = []
+        for places in groups[:_MOST_TRIES]:
+            try:
+                python(inputs.probes(places))
+                found += list(places)
+            except ValueError as error:
+                failures.append(error)
+        return found
+
+    everything = np.arange(inputs.n_probes)
+    with suppress(ValueError):
+        return everything, python(inputs.probes(everything))
+    plain, *odd = inputs.probes_by_oddity()
+    places = (accepted([plain]) or accepted(plain[:, None])) + accepted(odd)
+    if len(places) < _FEWEST_PROBES:
+        raise ValueError(f"Cannot export this model, as it fails on trial rows: {failures[0]}")
+    return np.array(places), python(inputs.probes(np.array(places)))
 
 
 def check_stage(stage: Stage) -> None:
@@ -150,13 +157,16 @@ def _compare(
         spread = np.maximum(spread, np.abs(wanted - middle))
         noise = np.abs(again - wanted)
         noise = np.where(noise <= _JUMP * spread, noise, 0).max(axis=axis)
-        allowed = _TOLERANCE * spread + 16 * noise + 1e-13 * (np.abs(wanted) + 1e-2 * by_column)
+        size = np.where(known, np.abs(wanted), 0)
+        floor = 1e-13 * size + 1e-10 * min(1, size.max())  # for an output that barely varies
+        allowed = _TOLERANCE * spread + 16 * noise + floor
         wrong = (known & ~(np.abs(found - wanted) <= allowed)).any(axis=1) & ~excused
     if wrong.any():
         row = wrong.argmax()
         raise ValueError(
             f"Cannot export this model: onnxruntime disagrees with it on {what}, for "
-            f"{wrong.sum()} of {len(wrong)} trial rows ({_first_gap(found[row], wanted[row])})."
+            f"{wrong.sum()} of {len(wrong)} trial rows ({_first_gap(found[row], wanted[row])}). "
+            "That happens when rounding decides a model's answers: center and scale the features."
         )
 
 

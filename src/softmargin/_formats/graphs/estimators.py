@@ -135,7 +135,8 @@ def _network(model: Any, x: Tensor) -> Answers:
 def _booster(model: Any, x: Tensor) -> Answers:
     stored, weights, sums = model.hypotheses_, model.estimator_weights_, []
     if stored.get("estimators"):
-        raise unsupported(stored["estimators"][0], "LPBoost can be exported with trees only")
+        reason = "LPBoost's weak learners must be stumps, kernels or decision trees"
+        raise unsupported(stored["estimators"][0], reason)
     for start, end in pairwise([0, *accumulate(model.n_estimators_.tolist())]):
         own = slice(start, end)
         if start == end:

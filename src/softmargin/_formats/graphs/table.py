@@ -121,25 +121,36 @@ class Inputs:
         pairs = zip(self._inputs, self._trial_columns, strict=True)
         return {each.name: _fed(each, values)[places] for each, (values, _) in pairs if each.tensor}
 
+    def probes_by_oddity(self) -> list[Indices]:
+        """The probes that have usual values only, then those with each missing or unknown one."""
+        odd = [rows for *_, rows in self._oddities]
+        return [np.arange(sum(map(len, odd)), self.n_probes), *odd]
+
+    @cached_property
+    def _oddities(self) -> list[tuple[int, Any, Indices]]:
+        """An input's place, one of its extras, and the probes that have it. They fill half."""
+        extras = [(i, extra) for i, each in enumerate(self._inputs) for extra in each.extras]
+        rows = np.arange(self.n_probes // 2)
+        chosen = self.random.permutation(len(extras))[: len(rows)]
+        shares = np.array_split(rows, max(1, len(chosen)))
+        return [(*extras[i], share) for i, share in zip(chosen, shares, strict=False)]
+
     @cached_property
     def _trial_columns(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """Each input's values, and the same with the last digit of each quantity changed."""
         found = []
         for column in self._inputs:
             values = column.samples
-            if values is None:  # positive, for the sake of logarithms
-                values = self.random.uniform(0.5, 2, self.n_probes)
+            if values is None:
+                values = self.random.normal(size=self.n_probes)
             if column.is_positive and not column.is_discrete:
                 values = np.abs(values)
-            pair = values, values if column.is_discrete else nudged(values, self.random)
-            for extra in column.extras:
-                dtype = object if column.is_text or values.dtype == object else FLOAT
-                pair = pair[0].astype(dtype), pair[1].astype(dtype)
-                # Few, or no row of a wide table would be whole.
-                count = max(1, self.n_probes // (8 + len(self._inputs)))
-                rows = self.random.choice(self.n_probes, count)
-                pair[0][rows] = pair[1][rows] = extra
-            found.append(pair)
+            found.append((values, values if column.is_discrete else nudged(values, self.random)))
+        for place, extra, rows in self._oddities:
+            values, changed = found[place]
+            dtype = object if self._inputs[place].is_text or values.dtype == object else FLOAT
+            values, changed = found[place] = values.astype(dtype), changed.astype(dtype)
+            values[rows] = changed[rows] = extra
         return found
 
 
