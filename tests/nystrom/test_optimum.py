@@ -137,11 +137,11 @@ def test_rows_that_were_skipped_are_checked_before_the_end(n_classes, monkeypatc
 
 
 @each("kind", MACHINES)
-def test_stages_and_sampled_hessians_end_at_the_optimum(kind, capsys):
-    X, quantity = waves(14_000, 5)
+def test_stages_samples_and_float32_steps_end_at_the_optimum(kind, capsys):
+    X, quantity = waves(11_000, 5)
     order = quantity.argsort()
     X, y, weights = X[order], target_for(kind, quantity[order]), uneven_weights(len(X))
-    model = kind(n_centers=300, gamma=0.5, random_state=0, verbose=True).fit(X, y, weights)
+    model = kind(n_centers=410, gamma=0.5, random_state=0, verbose=True).fit(X, y, weights)
     lines = capsys.readouterr().err.splitlines()
     assert "100.00% of the rows" not in lines[0]
     assert int(lines[-1].split("pass ")[1].split(":")[0]) < 80
@@ -154,6 +154,16 @@ def test_stages_and_sampled_hessians_end_at_the_optimum(kind, capsys):
     expected = by_least_squares(features(model, X), y[:, None], weights, alpha)[0][:, 0]
     assert np.sqrt(np.mean((fitted - expected) ** 2)) < 2 * model.tol
     assert_allclose(fitted, expected, atol=3e-3)
+
+
+def test_a_row_beyond_float32s_range_does_no_harm():
+    X, y = waves(11_000, 5)
+    model = sm.NystromRidge(n_centers=410, gamma=0.5, random_state=0)
+    X[0] = 1e3
+    expected = model.fit(X, y).predict(X)
+    assert 0 not in model.center_indices_
+    X[0] = 1e39
+    assert_allclose(model.fit(X, y).predict(X), expected, atol=3e-3)
 
 
 @each(("C", "max_iter"), [(1e-3, 0), (1, 0), (1, 1), (30, 1), (30, 2)])

@@ -29,6 +29,7 @@ from softmargin._solvers.streaming.draws import draw_centers
 from softmargin._solvers.streaming.losses import Loss
 
 _BATCH_VALUES = 1 << 20
+_FEWEST_VALUES_ROUGH = 1 << 22  # below which float32 saves less than it takes to compile
 # Centers laid out for scoring. Kept outside the estimator so that they are never pickled.
 _LAID_OUT: WeakKeyDictionary[Any, tuple[Any, Any, Expansion]] = WeakKeyDictionary()
 
@@ -87,9 +88,11 @@ class NystromMachine(BaseEstimator):
         def report(line: str) -> None:
             sys.stderr.write(f"[{type(self).__name__}] {line}\n")
 
+        features = KernelFeatures(kernel, self.centers_)
+        is_small = shards.n_rows * features.width < _FEWEST_VALUES_ROUGH
         found = newton.solve(
             shards,
-            KernelFeatures(kernel, self.centers_),
+            features,
             loss,
             whitening=basis.whitening,
             fit_intercept=fit_intercept,
@@ -97,6 +100,7 @@ class NystromMachine(BaseEstimator):
             max_iter=math.inf if self.max_iter < 0 else int(self.max_iter),
             seed=seed,
             deadline=deadline,
+            rough=None if is_small else features.rough(),
             report=report if self.verbose else None,
         )
         # At such costs the optimum would use a direction that rounding hid among the centers.

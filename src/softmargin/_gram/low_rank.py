@@ -10,7 +10,10 @@ from typing import Any, Protocol
 import numpy as np
 from scipy.linalg import lapack
 
+from softmargin._gram.binding import suits_float32
+from softmargin._gram.compiled_tiler import CompiledTiler, Survey
 from softmargin._gram.evaluate import kernel_matrix, tiler_for
+from softmargin._gram.tiler import Tiler
 from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._runtime.threads import Workers
 from softmargin.kernels import Kernel
@@ -36,11 +39,17 @@ class Features(Protocol):
 
 
 class KernelFeatures:
-    """A row's kernel values against the centers."""
+    """A row's kernel values against the centers; if `is_rough`, in float32."""
 
-    def __init__(self, kernel: Kernel, centers: Rows) -> None:
-        self._kernel, self._centers = kernel, centers
-        self._tiler = tiler = tiler_for(kernel, centers)
+    def __init__(self, kernel: Kernel, centers: Rows, is_rough: bool = False) -> None:
+        self._kernel, self._centers, self._is_rough = kernel, centers, is_rough
+        tiler: Tiler
+        if is_rough:
+            tiler = CompiledTiler(kernel, survey := Survey.of(kernel, centers), np.float32)
+            self.rounding = float(np.finfo(np.float32).eps) * (2 + survey.cancellation)
+        else:
+            tiler = tiler_for(kernel, centers)
+        self._tiler = tiler
         self.width: int = centers.shape[0]
         self._panel = tiler.panel(tiler.prepare(centers), np.arange(self.width))
         self._of_thread = threading.local()
@@ -48,13 +57,20 @@ class KernelFeatures:
         self.cost, self.thread_safe = tiler.cost, tiler.thread_safe
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return KernelFeatures, (self._kernel, self._centers)
+        return KernelFeatures, (self._kernel, self._centers, self._is_rough)
+
+    def rough(self) -> "KernelFeatures | None":
+        """The same in float32, where that is quicker."""
+        if not suits_float32(self._kernel, self._centers):
+            return None
+        rough = KernelFeatures(self._kernel, self._centers, is_rough=True)
+        return rough if rough.cost < self.cost else None
 
     def tile(self, X: Rows) -> Floats:
         rows = self._tiler.prepare(X.astype(np.float64, copy=False))
         # Fresh memory for each tile would cost as much in page faults as the kernel does.
         if len(getattr(self._of_thread, "buffer", ())) < X.shape[0]:
-            self._of_thread.buffer = np.empty((X.shape[0], self.width))
+            self._of_thread.buffer = np.empty((X.shape[0], self.width), self._tiler.dtype)
         out = self._of_thread.buffer[: X.shape[0]]
         self._tiler.fill(rows, np.arange(len(out)), self._panel, out)
         return out

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from softmargin._gram.low_rank import Features
 from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._runtime.shards import Shard
 from softmargin._runtime.threads import Workers
@@ -30,6 +31,7 @@ class Recipe:
     `whitening`, and their products summed in that of `dtype`.
     """
 
+    features: Features  # in float64, whatever chooses the rows
     probes: Floats | None
     whitening: Floats | None
     dtype: Any
@@ -45,7 +47,7 @@ def sampled_hessian(
     height = max(_BLOCK, _BATCH_VALUES // size)
     for start in range(0, len(rows), height):
         part = slice(start, start + height)
-        Z = _whitened(shard, workers, scope, rows[part], recipe)
+        Z = _whitened(shard, workers, rows[part], recipe)
         for hessian, weight in zip(hessians, weights[part].T, strict=True):
             scaled = Z[weight > 0]
             scaled *= np.sqrt(weight[weight > 0, None]).astype(Z.dtype)
@@ -62,7 +64,7 @@ def _sample(
         weights = scope.curvatures(shard, tile, rows, point)
         if probes is not None:
             probed = scores(tile, probes.reshape(len(probes), -1)).reshape(*weights.shape, -1)
-            chances = np.minimum(1, weights * np.square(probed).sum(axis=2))
+            chances = np.fmin(1, weights * np.square(probed).sum(axis=2))
             is_taken = coins(shard.start + rows, scope.sample.seed, CURVATURE)[:, None] < chances
             weights = np.divide(weights, chances, out=np.zeros(weights.shape), where=is_taken)
         return [rows[is_used := weights.any(axis=1)]], [weights[is_used]]
@@ -72,11 +74,9 @@ def _sample(
     return np.concatenate(rows), np.concatenate(weights)
 
 
-def _whitened(
-    shard: Shard, workers: Workers, scope: Scope, rows: Indices, recipe: Recipe
-) -> Floats:
+def _whitened(shard: Shard, workers: Workers, rows: Indices, recipe: Recipe) -> Floats:
     """The rows' whitened features, and a column of ones."""
-    width, whitening = scope.features.width, recipe.whitening
+    width, whitening = recipe.features.width, recipe.whitening
     Z = np.ones((len(rows), width + 1), recipe.dtype)
     plain = Z if whitening is None else np.empty((len(rows), width), whitening.dtype)
 
@@ -89,7 +89,7 @@ def _whitened(
         shard.deadline.check()
         Z[:, columns] = plain[:, : columns.stop] @ whitening[: columns.stop, columns]
 
-    sweep(shard, workers, scope.features, rows, store)
+    sweep(shard, workers, recipe.features, rows, store)
     if whitening is not None:
         workers.map(whiten, _blocks(width))
     return Z

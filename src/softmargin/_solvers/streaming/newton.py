@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from softmargin._gram.low_rank import Features
+from softmargin._gram.low_rank import Features, KernelFeatures
 from softmargin._runtime.arrays import Floats, Indices, Mask
 from softmargin._runtime.deadline import Deadline, OutOfTime
 from softmargin._runtime.shards import Shards
@@ -55,15 +55,17 @@ def solve(
     max_iter: float,
     seed: int,
     deadline: Deadline,
+    rough: KernelFeatures | None = None,
     report: Callable[[str], object] | None = None,
 ) -> Solution:
     """The penalty is on w, where coef = whitening @ w, and never on the intercept.
 
     A machine has converged when its relative duality gap is at most `tol`, and another step would
     move the active rows' scores by at most `tol` in root mean square, in units of the margin or of
-    the target's spread.
+    the target's spread. `rough` are the features in float32, which may speed up the steps.
     """
     objective = Objective(shards, features, loss, whitening, fit_intercept, Sample(seed), deadline)
+    objective.rough = rough
     search = _Search(objective, tol, max_iter, report)
     n_groups = -(-loss.n_machines // search.preconditioner.group_size)
     groups = np.array_split(np.arange(loss.n_machines), n_groups)
@@ -172,6 +174,8 @@ class _Search:
         gains = (progress < self._least[:, machines] * [[1 - 1e-13], [0.5]]).any(axis=0)
         self._idle[machines] = np.where(gains, 0, self._idle[machines] + 1)
         self._least[:, machines] = np.minimum(self._least[:, machines], progress)
+        if (self._idle[machines] > 1).any():
+            self._objective.rough = None
 
         goes_on = ~(shortfall <= 1) | (self.n_steps[machines] == 0)
         for is_over, cause in (
@@ -198,8 +202,10 @@ class _Search:
         objective, preconditioner, machines = self._objective, self.preconditioner, point.machines
         if preconditioner.is_stale:
             preconditioner.renew(point)
-        slack = 1e-24 if objective.loss.is_quadratic else self._slack[machines]
-        enough = slack * self._decrement(point)
+        # The more rows there are to a dimension, the less a step changes the Hessian.
+        crowding = point.n_active / preconditioner.dimensions[machines]
+        slack = self._slack[machines] / np.maximum(crowding / 10, 1) ** 1.5
+        enough = (1e-24 if objective.loss.is_quadratic else slack) * self._decrement(point)
 
         def is_solved(live: Indices, residuals: Floats, sizes: Floats) -> Mask:
             shortfall = self._shortfall(point.only(live), residuals, sizes)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from softmargin._gram.low_rank import Features
+from softmargin._gram.low_rank import Features, KernelFeatures
 from softmargin._runtime.arrays import Floats, Indices
 from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.shards import Shards
@@ -55,6 +55,9 @@ class Objective:
         self.features, self.loss, self.whitening = features, loss, whitening
         self.fit_intercept, self.sample, self.deadline = fit_intercept, sample, deadline
         self._shards, self.n_passes, self._n_sampled = shards, 0, 0
+        # Steps may be found with float32 features, while points are always judged in float64.
+        self.rough: KernelFeatures | None = None
+        self.allows_rough = False
         self.discount = 1.0  # a factor on the costs, for the sake of an easier problem
         self.total_mass, self.best_constant, spread = survey.target_moments(
             shards, loss, fit_intercept
@@ -80,7 +83,8 @@ class Objective:
         self.deadline.check()
         self.n_passes += 1
         loss, number = self.loss.only(machines, self.discount), after.number if after else None
-        scope = passes.Scope(self.features, loss, self.sample, number, needed)
+        rough = self.rough if self.allows_rough and needed == passes.AT_POINT else None
+        scope = passes.Scope(rough or self.features, loss, self.sample, number, needed)
         return self._shards.sum(task, scope, *arguments)
 
     def on_active_rows(self, task: Callable[..., Any], point: Point, *arguments: Any) -> Any:
@@ -135,6 +139,9 @@ class Objective:
 
     def hessian_product(self, point: Point, vectors: Floats) -> Floats:
         (product,) = self.on_active_rows(passes.hessian_product, point, self.coef(vectors))
+        if self.rough is not None and not np.isfinite(product).all():  # a row beyond its range
+            self.rough = None
+            return self.hessian_product(point, vectors)
         return self._with_penalty(product, vectors)
 
     def duality_gap(self, point: Point, gradient: Floats) -> Floats:

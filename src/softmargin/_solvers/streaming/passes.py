@@ -52,12 +52,20 @@ class Scope:
 
 
 def scores(tile: Rows, coef: Floats) -> Floats:
-    return tile @ coef[:-1] + coef[-1]
+    return _times(tile, coef[:-1]) + coef[-1]
+
+
+def _times(matrix: Rows, vectors: Floats) -> Floats:
+    """In the matrix's precision, with the vectors brought into its range."""
+    if matrix.dtype == np.float64:
+        return matrix @ vectors
+    sizes = np.abs(vectors).max(axis=0) + np.finfo(np.float64).tiny
+    return (matrix @ (vectors / sizes).astype(matrix.dtype)) * sizes
 
 
 def _pulled_back(tile: Rows, forces: Floats) -> Floats:
     """The transpose of `scores`."""
-    return np.vstack([(forces.T @ tile).T, forces.sum(axis=0)])
+    return np.vstack([_times(tile.T, forces), forces.sum(axis=0)])
 
 
 def evaluate(
@@ -103,5 +111,5 @@ def hessian_product(
         curvatures = scope.curvatures(shard, tile, rows, point)
         return (_pulled_back(tile, curvatures * scores(tile, vectors)),)
 
-    found = sweep(shard, workers, scope.features, scope.rows(shard), visit)
+    found = sweep(shard, workers, scope.features, scope.rows(shard), visit, recurring=True)
     return found or (np.zeros(vectors.shape),)

@@ -105,12 +105,21 @@ class Sampled:
         self._cost = (counts.sum() + len(owners) * self._width / 3) * self._row_cost + pass_cost
         self.patience = self._effort * int(10 + self._cost / pass_cost)
         self._wasted, self.is_stale = 0.0, False
+        if (rough := self._objective.rough) is not None:
+            self._objective.allows_rough = self._noise_share(point, rough.rounding) < 0.01
+
+    def _noise_share(self, point: Point, rounding: float) -> float:
+        """The curvature that such relative errors in the features would add, over the Hessian's."""
+        reach = [
+            np.square(self._probes[each][0][:-1]).sum() for each in self._owners(point.machines)
+        ]
+        return float((point.mass * reach).max() * (rounding * self._objective.radius**2) ** 2)
 
     def _recipe(self, point: Point, pass_cost: float) -> curvature.Recipe:
         objective, owners = self._objective, self._owners(point.machines)
         whitening, whole_cost = objective.whitening, point.n_active.sum() * self._row_cost
         if whole_cost <= _NEGLIGIBLE_COST:
-            return curvature.Recipe(None, whitening, np.float64)
+            return curvature.Recipe(objective.features, None, whitening, np.float64)
         probes = None
         if all(owner in self._probes for owner in owners):
             affordable = 3 * pass_cost / (self.dimensions[owners].sum() * self._row_cost)
@@ -118,14 +127,15 @@ class Sampled:
             earlier = [self._probes[owner] for owner in owners]
             probes = np.stack([each * np.sqrt(rate * load) for each, load in earlier], axis=1)
         if whitening is None or self._effort > 1:
-            return curvature.Recipe(probes, whitening, np.float64)
+            return curvature.Recipe(objective.features, probes, whitening, np.float64)
         # float32 serves where its rounding stays below the penalty's own curvature, which is 1.
         rounding = _EPSILON32 * point.mass.max() * objective.radius**2
         if rounding > 1 or not 1e-6 < objective.radius < 1e6 or not point.mass.min() > 1e-12:
-            return curvature.Recipe(probes, whitening, np.float64)
-        if rounding * _EPSILON32 * (objective.radius * np.linalg.norm(whitening)) ** 2 < 1:
+            return curvature.Recipe(objective.features, probes, whitening, np.float64)
+        is_mild = rounding * _EPSILON32 * (objective.radius * np.linalg.norm(whitening)) ** 2 < 1
+        if is_mild or (probes is not None and self._noise_share(point, _EPSILON32) < 1):
             whitening = whitening.astype(np.float32)
-        return curvature.Recipe(probes, whitening, np.float32)
+        return curvature.Recipe(objective.features, probes, whitening, np.float32)
 
     def _factor(self, hessian: Floats, mass: float) -> Floats:
         """The upper triangular U for which UᵀU is the Hessian with its penalty."""

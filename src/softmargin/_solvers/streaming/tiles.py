@@ -11,7 +11,7 @@ from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._runtime.shards import Shard, added
 from softmargin._runtime.threads import Workers
 
-_TILE_VALUES = 1 << 18
+_TILE_VALUES = 1 << 19
 _FEWEST_ROWS = 64  # in a tile, as BLAS repacks the centers for each
 _FEWEST_SPARSE_ROWS = 384  # as SciPy takes long over each matrix
 _TASK_NANOSECONDS = 1e7
@@ -24,8 +24,9 @@ class _Cache:
 
     def __init__(self, shard: Shard, features: Features) -> None:
         self.features = features
-        capacity = min(len(shard.y), int(shard.cache_bytes / (8 * features.width)))
-        self._values = np.empty((capacity, features.width))
+        line = features.tile(shard.X[:1])
+        capacity = min(len(shard.y), int(shard.cache_bytes / line.nbytes))
+        self._values = np.empty((capacity, features.width), line.dtype)
         self._is_filled = np.zeros(capacity, np.bool_)
         self._owners = np.full(capacity, -1)
         self._slots = np.full(len(shard.y), -1, np.int32)
@@ -57,12 +58,12 @@ class _Cache:
         return tile
 
 
-def _cache_of(shard: Shard, features: Features) -> _Cache | None:
+def _cache_of(shard: Shard, features: Features, recurring: bool) -> _Cache | None:
     if features.cost < _WORTH_CACHING or shard.cache_bytes < 8 * features.width:
         return None
-    if getattr(shard.memo.get("tiles"), "features", None) is not features:
+    if "tiles" not in shard.memo or (recurring and shard.memo["tiles"].features is not features):
         shard.memo["tiles"] = _Cache(shard, features)
-    return shard.memo["tiles"]
+    return shard.memo["tiles"] if shard.memo["tiles"].features is features else None
 
 
 def sweep(
@@ -71,12 +72,13 @@ def sweep(
     features: Features,
     rows: Indices,
     visit: Callable[[Rows, Indices], tuple[Any, ...]],
+    recurring: bool = False,
 ) -> tuple[Any, ...]:
     """The sum of `visit(tile, its rows)` over these rows, in an order that no thread affects.
 
-    It is () if there are no rows.
+    It is () if there are no rows. A `recurring` sweep takes the cache from other features.
     """
-    if (cache := _cache_of(shard, features)) is not None:
+    if (cache := _cache_of(shard, features, recurring)) is not None:
         cache.make_room(rows)
     row_values = max(features.row_values, shard.X.size / len(shard.y), 16)
     fewest = _FEWEST_SPARSE_ROWS if sp.issparse(shard.X) else _FEWEST_ROWS
