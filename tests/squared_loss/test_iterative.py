@@ -30,6 +30,13 @@ def test_it_finds_the_direct_solution(kernel, fit_intercept, monkeypatch):
     assert_allclose(model.dual_coef_, direct.dual_coef_, atol=2e-4)
 
 
+def test_a_penalty_so_heavy_that_it_needs_no_preconditioner(monkeypatch):
+    X, y = sample(n_rows=450)
+    expected = KernelRidge(1e4, kernel="rbf").fit(X, y).dual_coef_
+    shrink_memory(monkeypatch)
+    assert_allclose(KernelRidge(1e4, kernel="rbf").fit(X, y).dual_coef_, expected, atol=1e-10)
+
+
 def test_running_out_of_passes_is_reported(monkeypatch):
     shrink_memory(monkeypatch)
     monkeypatch.setattr(iterative, "MOST_PRODUCTS", 3)

@@ -32,12 +32,12 @@ def fits_directly(n_rows: int) -> bool:
 def allowance(kernel: Kernel, X: Rows, weights: Floats, alphas: Floats) -> int:
     """How many products this method may take: 0 where it cannot serve, or factoring is better."""
     n_rows = X.shape[0]
-    if n_rows <= _MOST_ROWS_DIRECT and fits_directly(n_rows):
+    is_small = n_rows <= _MOST_ROWS_DIRECT and fits_directly(n_rows)
+    if is_small or not kernel.is_positive_semidefinite:
         return 0
     with np.errstate(over="ignore", invalid="ignore"):
-        is_regular = alphas.min() > 1e3 * EPSILON * (weights @ kernel.diagonal(X))
-    if not (kernel.is_positive_semidefinite and is_regular):
-        return 0
+        if not alphas.min() > 1e3 * EPSILON * (weights @ kernel.diagonal(X)):
+            return 0
     if not fits_directly(n_rows):
         return MOST_PRODUCTS
     as_dear_as_factoring = int(n_rows / 100 / tiler_for(kernel, X).cost)
