@@ -103,6 +103,7 @@ def test_bad_model_files(refusal, files, tmp_path):
     data = files / "kind-fresh.csv"
     (tmp_path / "cut").write_bytes((files / "kind.model").read_bytes()[:-5])
     sm.save(sm.load(files / "kind.model").model[-1], tmp_path / "bare")
+    assert "the file is a model" in refusal("predict", files / "kind.model", "bare")
     assert "truncated" in refusal("predict", "cut", data, "-o", "out")
     assert "saved from Python" in refusal("predict", "bare", data, "-o", "out")
     assert "not a softmargin model" in refusal("certify", data, data)

@@ -139,7 +139,13 @@ def test_a_short_row_that_reaches_its_label_is_an_ordinary_row(saved):
 
 
 @pytest.mark.parametrize(
-    "later", ["1,red,a\n2,blue,b\n", "1,red\n2,blue\n", "1,red,a,\n2,blue,b,\n"]
+    "later",
+    [
+        "1,red,a\n2,blue,b\n",
+        "1,red\n2,blue\n",
+        "Title,,\n,,\n1,red,a\n2,blue,b\n",
+        "1,red,a,\n2,blue,b,\n",
+    ],
 )
 def test_a_later_file_without_names_goes_by_position(saved, later):
     layout = read_training(saved("n,color,y\n1,red,a\n"), "y").layout

@@ -28,6 +28,7 @@ SAVED_AS = {
     "utf-16 without a mark": CLEAN.encode("utf-16-le"),
     "utf-32": CLEAN.encode("utf-32"),
     "windows-1252": CLEAN.encode("cp1252"),
+    "padded with NUL": CLEAN.replace("label", "label\0"),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.rstrip(),
@@ -42,7 +43,7 @@ SAVED_AS = {
     "comments": "# by hand, in May\n" + CLEAN + "# the end, at last\n",
     "title": "Desserts,,\n,,\n" + CLEAN,
     "facts above": "Desserts\nCook,Ann\nYear,2024\n\n" + CLEAN,
-    "units": CLEAN.replace("label\n", "label\ncm,,\n").replace("\n,,a", "\n,x,a"),
+    "units": CLEAN.replace("label\n", "label\ncm,,\n"),
     "ruled": CLEAN.replace("label\n", "label\n---,---,---\n"),
     "total": CLEAN + "Total,,\n",
     "footnote": CLEAN + ",,\nSource: the kitchen,,\n",
@@ -62,8 +63,7 @@ def in_small_parts(monkeypatch):
 def test_each_way_of_saving_gives_the_same_cells(read, form):
     table = read(SAVED_AS[form])
     assert table.cells.columns == ["size", "café", "label"]
-    rows = [(size, name.replace("x", ""), label) for size, name, label in table.cells.rows()]
-    assert rows == ROWS
+    assert table.cells.rows() == ROWS
     assert not table.surplus.any()
 
 
@@ -103,6 +103,7 @@ def test_cyrillic_is_not_taken_for_western(read):
         (b"PK\x03\x04" + bytes(40), "no workbook"),
         (b"PAR1\x15" + bytes(40), "Parquet file is damaged"),
         (b"svm_type c_svc\nkernel_type rbf\n", "a LIBSVM model"),
+        (b'[{"a": 1, "b": 2}]', "JSON"),
         (b"\x93NUMPY\x01", "NumPy"),
         (bytes(range(256)) * 4, "not text"),
         (b"1," * 100_000 + b"1\n", "100,001 columns, and the limit is 100,000"),
@@ -131,6 +132,11 @@ def test_a_header_is_told_from_data(read, content, has_header):
     table = read(content)
     assert table.has_header == has_header
     assert len(table.cells) == content.count("\n") - has_header
+
+
+@pytest.mark.parametrize("first", ["lost,lost", "n/a,N/A", "?,"])
+def test_a_faulty_first_row_is_not_taken_for_units(read, first):
+    assert len(read(f"a,b\n{first}\n1,2\n3,4\n5,6\n").cells) == 4
 
 
 def test_r_leaves_the_row_names_out_of_its_header(read):

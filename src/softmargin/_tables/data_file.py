@@ -1,5 +1,6 @@
 """Opening a data file of any format. Its content tells which, and not its name."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
@@ -20,7 +21,15 @@ from softmargin._tables.workbook import sheet_records
 CSV, LIBSVM, ARFF, EXCEL, PARQUET = "CSV", "LIBSVM text", "ARFF", "Excel", "Parquet"
 
 _BINARY = {b"PK\x03\x04": EXCEL, b"\xd0\xcf\x11\xe0": EXCEL, b"PAR1\x15": PARQUET}
-_NOT_READ = {b"\x93NUMPY": "a NumPy array", b"%PDF-": "a PDF document", b"ARROW1": "an Arrow file"}
+_NOT_READ = {
+    rb"\x93NUMPY": "a NumPy array",
+    rb"ARROW1": "an Arrow file",
+    rb"%PDF-": "a PDF document",
+    rb'\s*(\[\s*)?\{\s*"': "JSON",
+    rb"(?i)\s*<(\?xml|!doctype|html)": "HTML or XML",
+    rb'(?s).{4}\0{4}\{"': "a model",
+    rb"svm_type ": "a LIBSVM model, which `softmargin svm-predict` uses",
+}
 
 
 class DataFile:
@@ -41,7 +50,7 @@ class DataFile:
         first = next(parts, b"")
         self._parts = chain([first], parts)
         for start, name in _NOT_READ.items():
-            if first.startswith(start):
+            if re.match(start, first):
                 raise ValueError(f"the file is {name}. {WHAT_IS_READ}")
         self.format = next((name for start, name in _BINARY.items() if first.startswith(start)), "")
         if first.startswith(b"PAR1") and first.endswith(b"PAR1"):  # one without rows
@@ -53,10 +62,6 @@ class DataFile:
     def _text_format(self) -> str:
         if looks_like_arff(self.text.head):
             return ARFF
-        if self.text.head.startswith("svm_type "):
-            raise ValueError(
-                "this is a LIBSVM model and not data. `softmargin svm-predict` uses it."
-            )
         if self._reading.separator is not None:
             return CSV
         is_named = {".svm", ".libsvm"} & set(Path(self._path.name.lower()).suffixes[-2:])

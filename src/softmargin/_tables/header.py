@@ -11,6 +11,11 @@ from softmargin._tables.notes import Notes
 from softmargin._tables.records import Record, check_width
 
 _NUMBER = re.compile(r"[-+−(]?[$€£¥]? ?[.,]?\d[\d.,/:'’\s-]*([eE][-+]?\d+)?[%$€£¥)]?")
+_UNIT = re.compile(
+    r"[\[(].*[\])]|[-%$€£]|°.?|\w{2,5}/\w{1,5}|\w/[^\Wad]\w{0,4}|min|sec|bpm|mmhg|ppm|usd|eur"
+    r"|[kdcmµμun]?(m[23²³]?|g|l|s|v|w|mol|pa|hz|cal)|h|(year|day|hour|count|unit)s?",
+    re.IGNORECASE,
+)
 _MOST_LINES_ABOVE = 50
 _COLUMNS_COMPARED = 200
 
@@ -92,9 +97,12 @@ def _is_title(sample: list[Record], at: int, width: int, expected: Expected) -> 
         return True
     if _n_filled(cells) > 1 or _is_number(cells[0]):
         return False
-    # Where no header is expected, a full row with one value may well be data.
-    is_padded = width > 2 and bool(cells[0]) and expected.has_header is not False
-    return len(cells) == 1 < width or is_padded
+    # Where no header is expected, a full row with one value is a title only above a gap.
+    may_be_data = expected.has_header is False and not any(
+        not any(row) or line > sample[at][0] + step
+        for step, (line, row) in enumerate(sample[at + 1 : at + 4], start=1)
+    )
+    return len(cells) == 1 < width or (width > 2 and bool(cells[0]) and not may_be_data)
 
 
 def _is_header(
@@ -145,12 +153,12 @@ def _names_numbers(first: list[str], below: list[list[str]]) -> bool:
 
 
 def _are_units(rows: list[list[str]]) -> bool:
+    """Mere words above numbers could be a faulty row of data, and that must not be dropped."""
     cells = _above_numbers(rows[0], rows[1:])
-    n_units = sum(_is_word(cell) or cell == "-" for cell in cells)
-    if any(map(_is_number, cells)) or 2 * n_units <= len(cells):
+    n_units = sum(bool(_UNIT.fullmatch(cell)) for cell in cells)
+    if any(map(_is_number, rows[0])) or 2 * n_units < len(cells) or not n_units:
         return False
-    words = [cell for cell, column in _columns(rows[0], rows[1:]) if cell in column]
-    return not words and (len(cells) > 1 or _n_filled(rows[0]) < len(rows[0]))
+    return not any(cell in column for cell, column in _columns(rows[0], rows[1:]))
 
 
 def _has_row_names(rows: list[list[str]]) -> bool:

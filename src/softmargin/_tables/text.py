@@ -71,10 +71,12 @@ class Text:
         self._notes, self._likely = notes, likely
         self._runs = self._whole_lines(self._decoded(parts, encoding))
         self.head = ""
-        while not self.head.strip():
-            if (run := next(self._runs, None)) is None:
-                raise ValueError("the file is empty.")
+        for run in self._runs:
             self.head += run
+            if 8 * len(self.head) >= BYTES_AT_ONCE and not self.head.isspace():
+                break
+        if not self.head.strip():
+            raise ValueError("the file is empty.")
 
     def __iter__(self) -> Iterator[str]:
         return chain([self.head], self._runs)
@@ -112,9 +114,9 @@ class Text:
         pending: list[str] = []
         line = 1
         for text in texts:
-            # These marks are left by joined files and by DOS.
+            # These marks are left by joined files, by DOS and by fixed-width exports.
             text = newlines.decode(text).replace("\ufeff", "").replace("\x1a", "")
-            text = text.replace("\0", "\ufffd")
+            text = text.replace("\0", "")
             if "\ufffd" in text:
                 self._note_damage(text, line)
             line += text.count("\n")
