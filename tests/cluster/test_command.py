@@ -67,7 +67,7 @@ def no_cluster(monkeypatch):
 def test_a_model_from_the_cluster_is_an_ordinary_one(cluster, tmp_path):
     data, model = written(tmp_path, "size"), tmp_path / "kind.model"
     where = "--scheduler", cluster.scheduler_address
-    settings = "--model", "linear", "--positive", "TALL"
+    settings = "--model", "linear", "--set", "C=0.01", "--set", "tol=0.5", "--positive", "TALL"
     account = json.loads(run("fit", data, *where, *settings, "-o", model, "--json").stdout)
     assert (account["rows"], account["unlabeled_rows"], account["claims"]) == (1198, 2, 3)
     assert (account["classes"], account["positive"]) == (["short", "tall"], "tall")
@@ -179,6 +179,11 @@ def test_files_that_do_not_fit_together_are_named(no_cluster, tmp_path):
 
     assert "no such Parquet file" in complaint(tmp_path / "*.parquet")
     assert "reads only Parquet" in complaint(tmp_path / "fresh.csv")
+    garden(9, 0).with_columns(kind=1.5).write_parquet(tmp_path / "flat.parquet")
+    flat = run("fit", tmp_path / "flat.parquet", "--scheduler", "local", "--tolerance", 1, status=2)
+    assert "has only one value, 1.5" in flat.stderr
+    data.with_name("twin.parquet").write_bytes(data.with_name("part0.parquet").read_bytes())
+    assert "twin.parquet is a copy of" in complaint()
     garden(9, 0).write_parquet(data.with_name("wider.parquet"))
     assert "wider.parquet and " in complaint()
     assert "do not both have 'size'" in complaint()

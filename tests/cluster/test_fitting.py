@@ -10,12 +10,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from dask.sizeof import sizeof
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 import softmargin as sm
 from softmargin._runtime.cluster import pieces
+from softmargin._runtime.cluster.blocks import Part
 from softmargin._runtime.cluster.pieces import Pieces
 from softmargin._runtime.cluster.selection import order_statistics
 from tests.cluster.rows import classes, lazy, never_twice, of_unknown_sizes, quantities
@@ -46,6 +48,14 @@ def test_linear_svc_has_the_local_optimum(n_classes, settings):
     model = clone(TIGHT).set_params(**settings)
     found = clone(model).fit(lazy(X), lazy(y), lazy(weights))
     assert_same_weights(found, model.fit(X, y, weights))
+
+
+def test_a_fit_takes_a_few_passes_a_step(monkeypatch):
+    passes, plain = [], Pieces._run
+    monkeypatch.setattr(Pieces, "_run", lambda *given: passes.append(1) or plain(*given))
+    X, y = classes()
+    assert sm.LinearSVC().fit(lazy(X), y).n_iter_ == sm.LinearSVC().fit(X, y).n_iter_ == 4
+    assert len(passes) <= 20
 
 
 def test_a_class_without_weight_is_dropped():
@@ -195,8 +205,9 @@ def spoiled(values, row, value):
         (lambda X, y: (lazy(X), lazy(y[1:])), "y has 1,199 rows, but X has 1,200"),
         (lambda X, y: (lazy(X), 0 * y), "only one class"),
         (lambda X, y: (lazy(X[:0]), y[:0]), "no rows"),
-        (lambda X, y: (lazy(X[:, 0]), y), "X has 1 axes"),
+        (lambda X, y: (lazy(X[:, 0]), y), "but is 1-dimensional"),
         (lambda X, y: (lazy(X), None), "y is needed"),
+        (lambda X, y: (dask.delayed(X), y), "or data frame, not Delayed"),
         (lambda X, y: (X, lazy(y)), "X must be a Dask array"),
         (lambda X, y: (lazy(X * 1e80), y), "would overflow"),
     ],
@@ -223,6 +234,20 @@ def test_a_fit_that_is_cut_short_says_so(limit):
     X, y = classes()
     with pytest.warns(ConvergenceWarning, match=min(limit)):
         sm.LinearSVC(**limit).fit(lazy(X), y)
+
+
+def test_only_dasks_own_collections_count_as_dask_input():
+    class Container(np.ndarray):
+        def __dask_graph__(self):
+            return None
+
+    X, y = classes()
+    assert_same_weights(sm.LinearSVC().fit(X.view(Container), y), sm.LinearSVC().fit(X, y))
+
+
+def test_dask_sees_the_size_of_what_it_must_spill():
+    X, y = classes()
+    assert X.nbytes + y.nbytes <= sizeof(Part(X, y)) < 1.1 * (X.nbytes + y.nbytes)
 
 
 def test_order_statistics_are_exact():

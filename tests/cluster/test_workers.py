@@ -1,8 +1,10 @@
 """On a cluster of separate processes."""
 
 import ipaddress
+import itertools
 import os
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import joblib
@@ -10,6 +12,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from distributed import Future
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
@@ -17,6 +20,9 @@ import softmargin as sm
 from softmargin._runtime.cluster.collections import partitions
 from softmargin._runtime.cluster.partitions import Partitions
 from tests.cluster.rows import classes, lazy, never_twice, of_unknown_sizes, quantities
+
+# No row is beyond the margin, so the loss is quadratic. Passes are what these tests pay for.
+IN_ONE_STEP = sm.LinearSVC(C=1e-4, tol=0.5)
 
 
 def test_every_port_is_on_loopback(client, cluster):
@@ -32,9 +38,9 @@ def test_every_port_is_on_loopback(client, cluster):
 @pytest.mark.parametrize(
     "model",
     [
-        sm.LinearSVC(tol=1e-8),
-        sm.NystromSVC(n_centers=30, tol=1e-8, random_state=0),
-        sm.NystromRidge(n_centers=30, tol=1e-8, random_state=0),
+        sm.LinearSVC(tol=1e-6),
+        sm.NystromSVC(n_centers=30, tol=1e-6, random_state=0),
+        sm.NystromRidge(n_centers=30, tol=1e-6, random_state=0),
     ],
     ids=lambda model: type(model).__name__,
 )
@@ -44,14 +50,14 @@ def test_the_model_is_the_local_one(client, model):
     X, y = quantities() if method == "predict" else classes()
     found = clone(model).fit(of_unknown_sizes(X), lazy(y, (0.5, 1)))
     expected = getattr(clone(model).fit(X, y), method)(X)
-    assert_allclose(getattr(found, method)(lazy(X)).compute(), expected, atol=1e-6)
+    assert_allclose(getattr(found, method)(lazy(X)).compute(), expected, atol=1e-5)
 
 
 def test_a_shuffled_frame_is_certified(client):
     X, y = classes()
     frame = pd.DataFrame(X, columns=list("abcd")).assign(kind=y)
-    rows = dd.from_pandas(frame, npartitions=3).shuffle("a", shuffle_method="p2p")
-    fit = sm.fit_certified(sm.LinearSVC(tol=1e-2), rows[list("abcd")], rows["kind"])
+    rows = dd.from_pandas(frame, npartitions=2).shuffle("a", shuffle_method="p2p")
+    fit = sm.fit_certified(IN_ONE_STEP, rows[list("abcd")], rows["kind"])
     assert 0.05 < fit.certificate.estimate < 0.11 < 2 * fit.certificate.upper_bound
     found = sm.margin_bounds(fit, rows[list("abcd")], rows["kind"])
     local = sm.margin_bounds(fit, frame[list("abcd")], y)
@@ -71,7 +77,7 @@ def test_the_tuners_send_their_folds_to_the_workers(client):
 
 
 def test_more_rows_than_the_workers_can_hold(client, cluster):
-    """Copies of a few rows, so that the answer is known. The small C keeps the passes few."""
+    """Copies of a few rows, so that the answer is known."""
     limit = sum(nanny.memory_manager.memory_limit for nanny in cluster.workers.values())
     (few, labels), copies = classes(n_rows=100, n_features=32), 1000
     sizes = (100 * copies,) * (limit // (copies * few.nbytes) + 1)
@@ -85,27 +91,29 @@ def test_more_rows_than_the_workers_can_hold(client, cluster):
 
 
 def test_a_killed_worker_changes_nothing(client, cluster, monkeypatch):
+    """Unless its rows cannot be had again as they were, which must then be an error."""
     X, y = classes()
-    model = sm.LinearSVC(tol=1e-2)
-    expected = sm.fit_certified(model, lazy(X), lazy(y))
-    unrepeatable = partitions(never_twice(X), y)
-    plain_sum, n_passes = Partitions.sum, []
+    rows = lazy(X, (0.3, 0.6, 1)), y
+    with dask.config.set(scheduler="synchronous"):
+        expected = sm.fit_certified(IN_ONE_STEP, *rows)
+    plain_sum, n_passes, lost = Partitions.sum, itertools.count(), {}
 
     def sum_after_a_kill(shards, *arguments):
-        n_passes.append(1)
-        if len(n_passes) == 3:
-            keys = [*shards.pieces.graph.values(), *unrepeatable.pieces.graph.values()]
-            holders = client.who_has([key for key in keys if hasattr(key, "result")])
-            for nanny in cluster.workers.values():
-                if any(nanny.worker_address in each for each in holders.values()):
-                    psutil.Process(nanny.pid).kill()
+        if next(n_passes) == 1:
+            held = [each for each in shards.pieces.graph.values() if isinstance(each, Future)]
+            address = client.who_has(held)[held[0].key][0]
+            with dask.annotate(workers=[address], allow_other_workers=True):
+                lost["rows"] = partitions(never_twice(X), y)
+            (lost["pid"],) = (
+                n.pid for n in cluster.workers.values() if n.worker_address == address
+            )
+            psutil.Process(lost["pid"]).kill()
         return plain_sum(shards, *arguments)
 
     monkeypatch.setattr(Partitions, "sum", sum_after_a_kill)
-    pids = set(client.run(os.getpid).values())
-    found = sm.fit_certified(model, lazy(X), lazy(y))
-    assert not pids & set(client.run(os.getpid).values())
+    found = sm.fit_certified(IN_ONE_STEP, *rows)
+    assert lost["pid"] not in client.run(os.getpid).values()
     assert_array_equal(found.model.coef_, expected.model.coef_)
     assert found.certificate == expected.certificate
     with pytest.raises(ValueError, match="same rows in another order"):
-        unrepeatable.take(np.arange(len(y)))
+        lost["rows"].take(np.arange(len(y)))

@@ -23,7 +23,7 @@ from softmargin._estimators.validation import (
     warn_unless_converged,
 )
 from softmargin._problems import linear as problems
-from softmargin._runtime.arrays import Floats, Indices, Rows
+from softmargin._runtime.arrays import Floats, Indices, Rows, summed_by
 from softmargin._runtime.dask_input import is_dask, lazily
 from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.shards import Shard
@@ -152,7 +152,7 @@ class LinearSVC(DaskScoreMixin, ClassifierMixin, SparseCoefMixin, LinearMachine)
         X = checked_rows(self, X, reset=True)
         classes, labels = checked_labels(self, X, y)
         costs = self._costs(sample_weight, X.shape[0])
-        class_weights = self._class_weights(classes, np.bincount(labels, costs))
+        class_weights = self._class_weights(classes, summed_by(labels, costs))
         present = class_weights > 0
         self.classes_ = classes[present]
         costs[~present[labels]] = 0

@@ -97,7 +97,7 @@ class SVMSearch(Search):
         n_threads: int | None,
     ) -> list[tuple[int, int, int, Outcome]]:
         """The path, the split, the step and the outcome of each trial that there was time for."""
-        found = []
+        found: list[tuple[int, int, int, Outcome]] = []
 
         def follow(job: tuple[int, int]) -> None:
             place, split = job

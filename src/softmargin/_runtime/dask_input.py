@@ -14,9 +14,13 @@ class Partitioned:
 
 def is_dask(*values: Any) -> bool:
     """Whether any of the values is a Dask collection."""
-    return any(
-        isinstance(value, Partitioned) or hasattr(type(value), "__dask_graph__") for value in values
-    )
+    return any(isinstance(value, Partitioned) or _is_collection(type(value)) for value in values)
+
+
+def _is_collection(kind: type) -> bool:
+    """Containers such as xarray's have the method too, whatever they hold."""
+    has_graph = hasattr(kind, "__dask_graph__")
+    return has_graph and any(base.__module__.startswith("dask.") for base in kind.__mro__)
 
 
 def require_dask(what: str) -> None:

@@ -43,7 +43,6 @@ Span = tuple[Path, int, int]  # a file, a first row and a number of rows
 class Source:
     """`names` maps the files' own names to the layout's. `numeric` columns skip the text form."""
 
-    paths: list[Path]
     spans: list[Span]
     layout: Layout
     names: dict[str, str]
@@ -85,7 +84,7 @@ class Source:
         ]
         if not spans:
             raise ValueError(f"{pattern}: there are column names but no rows.")
-        return cls(paths, spans, layout, names, numeric, notes.lines())
+        return cls(spans, layout, names, numeric, notes.lines())
 
     @property
     def n_rows(self) -> int:
@@ -105,7 +104,7 @@ class Source:
 
     def labeled_rows(self) -> Partitions:
         """`y` is a frame with the labels as text. Rows that have none are left out."""
-        reader = replace(self, paths=[], spans=[])
+        reader = replace(self, spans=[])
         parts = Pieces.of_values(self.spans).map(_labeled, reader)
         parts, shapes, n_bytes = sealed(parts, 8 * self.n_rows * len(self.names))
         if not any(n_rows for n_rows, _ in shapes):
@@ -113,7 +112,18 @@ class Source:
         return Partitions.of(parts, [n for n, _ in shapes], len(self.names) - 1, n_bytes)
 
     def digests(self) -> str:
-        return " ".join(Pieces.of_values(self.paths).map(file_digest).compute())
+        """One for each file with rows. Copies would put the same rows on both sides of a split."""
+        paths = list(dict.fromkeys(path for path, _, _ in self.spans))
+        owners: dict[str, Path] = {}
+        for path, digest in zip(
+            paths, Pieces.of_values(paths).map(file_digest).compute(), strict=True
+        ):
+            if owners.setdefault(digest, path) != path:
+                raise ValueError(
+                    f"{path} is a copy of {owners[digest]}, so a certificate would be false. "
+                    "Leave one out."
+                )
+        return " ".join(owners)
 
 
 def _scan(path: Path) -> pl.LazyFrame:
@@ -156,7 +166,14 @@ def _labeled(span: Span, source: Source) -> Part:
 
 
 def with_quantities(rows: Partitions, target: str) -> Partitions:
-    return rows.transformed(_quantities, target)
+    rows = rows.transformed(_quantities, target)
+    if len(ends := set(rows.apply(_ends).reduce(total))) < 2:
+        raise ValueError(f"The target, {shown(target)}, has only one value, {ends.pop():g}.")
+    return rows
+
+
+def _ends(part: Part) -> list[float]:
+    return [part.y.min(), part.y.max()]
 
 
 def _quantities(part: Part, target: str) -> Part:

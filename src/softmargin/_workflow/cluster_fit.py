@@ -83,6 +83,7 @@ def _fit(
     from softmargin._workflow.cluster_files import with_classes, with_quantities
     from softmargin._workflow.cluster_learner import ClusterLearner
 
+    digests = source.digests()
     rows, target, classes = source.labeled_rows(), source.layout.target, None
     labels = rows.transformed(_labels_alone).sample(_LABELS_FOR_THE_TASK, options.seed).y
     task, guessed = choices.chosen_task(labels.to_series(), target, options)
@@ -110,7 +111,8 @@ def _fit(
     certificate = replace(certificate, predictor=predictor)
     if n_unlabeled:
         notes.append(f"Left out {counted(n_unlabeled, 'row')} with no label.")
-    spellings, by_class, layout = {}, {}, source.layout
+    spellings, layout = {}, source.layout
+    by_class: dict[str, Any] = {}
     if classes is not None:
         spellings = classes.spellings
         by_class = {
@@ -135,7 +137,7 @@ def _fit(
         **by_class,
     )
     saved = CertifiedFit(pipeline, certificate, _fingerprints=fit._fingerprints)
-    return TableModel(saved, layout, spellings, source.digests()), account
+    return TableModel(saved, layout, spellings, digests), account
 
 
 def _labels_alone(part: Any) -> Any:

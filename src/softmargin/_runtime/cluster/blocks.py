@@ -52,7 +52,7 @@ def checksum(block: Any) -> int:
     """Changes with the values and with their order. It guards against accidents, not attacks."""
     total = 0
     for array in _arrays(block):
-        total = zlib.crc32(np.ascontiguousarray(array).reshape(-1).view(np.uint8), total)
+        total = zlib.crc32(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data, total)
     return total
 
 

@@ -29,10 +29,10 @@ def row_blocks(values: Any, name: str) -> tuple[Pieces, tuple[float, ...]]:
     The graph is not optimized. That would give X and y a copy each of the steps they share, and
     two copies of a shuffle need not agree.
     """
-    if not hasattr(values, "ndim"):
+    if not hasattr(type(values), "ndim"):
         raise TypeError(f"{name} must be a Dask array or data frame, not {type(values).__name__}.")
     if values.ndim != 2 and (name == "X" or values.ndim != 1):
-        raise ValueError(f"{name} has {values.ndim} axes. It needs a row for each sample.")
+        raise ValueError(f"{name} needs a row for each sample, but is {values.ndim}-dimensional.")
     if is_array := hasattr(values, "chunks") and hasattr(type(values), "rechunk"):
         values = values.rechunk({1: -1}) if math.prod(values.numblocks[1:]) > 1 else values
     keys = list(flatten(values.__dask_keys__()))

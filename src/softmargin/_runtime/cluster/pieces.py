@@ -113,6 +113,8 @@ class Pieces:
         return self.kept() if self.has_room_for(n_bytes) else self
 
     def _run(self, graph: dict[Any, Any], keys: list[Any], **options: Any) -> Any:
+        if not self.on_cluster:
+            return self.get(graph, keys)
         with warnings.catch_warnings():
             # Its advice is to scatter, but what is scattered dies with its worker.
             warnings.filterwarnings("ignore", "Sending large graph")

@@ -20,8 +20,7 @@ from softmargin._solvers.linear.residual_loss import SmoothResidualLoss, row_opt
 
 # Up to here a shard's Hessian is sent whole, in at most 2 MB, and saves a pass for each product.
 _LARGEST_MATRIX = 512
-# The lengths whose slopes come back with a direction. Most line searches need no others.
-_FIRST_LENGTHS = (0.0, 1.0)
+_SHORT_MOVE = 1e-6
 _overflow_allowed = np.errstate(all="ignore")  # a number that overflows cannot pass as converged
 
 
@@ -44,8 +43,10 @@ class ShardedLoss:
 
     def __init__(self, shards: Shards, problem: ShardedProblem, deadline: Deadline) -> None:
         self._shards, self._problem, self._deadline = shards, problem, deadline
-        self._w, self._direction = np.zeros((2, shards.n_features + 1))
+        self._w: Floats = np.zeros(shards.n_features + 1)
+        self._direction: Floats = np.zeros_like(self._w)
         self._slopes: dict[float, tuple[float, float]] = {}
+        self._is_one_piece = False
 
     def _pass(self, run: Callable[..., Any], task: Callable[..., Any], *arguments: Any) -> Any:
         self._deadline.check()
@@ -68,11 +69,17 @@ class ShardedLoss:
 
     def aim(self, direction: Floats) -> float:
         self._direction = direction
-        moves, slopes = zip(*self.each(_slopes, direction, _FIRST_LENGTHS), strict=True)
-        self._slopes = dict(zip(_FIRST_LENGTHS, map(tuple, sum(slopes).tolist()), strict=True))
-        return float(np.max(moves))
+        moves, slopes = zip(*self.each(_slopes, direction, (0.0, 1.0)), strict=True)
+        start, end = map(tuple, np.sum(slopes, axis=0).tolist())
+        self._slopes, move = {0.0: start, 1.0: end}, float(np.max(moves))
+        # Along so short a step fresh slopes are mostly rounding error, and each costs a pass.
+        self._is_one_piece = move < _SHORT_MOVE and start[1] == end[1]
+        return move
 
     def slope(self, length: float) -> tuple[float, float]:
+        if self._is_one_piece:
+            first, second = self._slopes[0.0]
+            return first + length * second, second
         if length not in self._slopes:
             ((first, second),) = self.total(_slopes, self._direction, (length,))[1].tolist()
             self._slopes[length] = first, second
@@ -129,7 +136,7 @@ class _Factor:
     root: Floats
 
     def __add__(self, other: "_Factor") -> "_Factor":
-        return _Factor(np.linalg.qr(np.vstack([self.root, other.root]), mode="r"))
+        return _Factor(absorbed(self.root.copy(order="F"), [other.root]))
 
 
 @_overflow_allowed
