@@ -124,6 +124,8 @@ def _fitted(recipe: Recipe, examples: Examples) -> tuple[LibsvmModel, Any]:
     if recipe.kernel_type == "precomputed":
         X = X[:, _serials(examples).astype(np.intp)].toarray()
     used, (X,) = narrowed(X)
+    if sp.issparse(X) and 2 * X.nnz > X.shape[0] * X.shape[1]:
+        X = X.toarray()  # about as small, and quicker to cut into pairs of classes
 
     with warnings.catch_warnings():  # LIBSVM takes any number of classes without remark
         warnings.filterwarnings("ignore", "The number of unique classes")
