@@ -109,17 +109,21 @@ def test_a_bare_model_needs_no_range_file_and_its_text_labels_are_numbered():
 
 
 @needs_libsvm
-def test_libsvms_own_model_becomes_onnx_with_its_ties():
+def test_libsvms_own_model_becomes_onnx_with_its_ties_and_probabilities():
     dump("train", *sample("multiclass", 60))
     new, y = sample("multiclass", 3000, seed=1)
     dump("test", new, y)
-    theirs("svm-train -t 0 train model")
+    theirs("svm-train -t 0 -b 1 train model")
     theirs("svm-predict test model answers")
+    theirs("svm-predict -b 1 test model chances")
     ours("export model --to onnx -o out.onnx")
     found = run(onnx.load("out.onnx"), {"X": new})
     votes = np.sort(found["scores"].round(), axis=1)
     assert (votes[:, -1] == votes[:, -2]).sum() > 10
     assert found["prediction"].tolist() == np.loadtxt("answers").tolist()
+    labels = np.array(Path("chances").read_text().split()[1:5], int)
+    chances = np.loadtxt("chances", skiprows=1)[:, 1:]
+    np.testing.assert_allclose(found["probabilities"], chances[:, labels.argsort()], atol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -127,10 +127,10 @@ def _converted(theirs: Any) -> Any:
     parameters = copy.deepcopy(theirs.get_params(deep=False))
     if isinstance(parameters.get("probability"), str):  # "deprecated", which stands for False
         parameters["probability"] = False
-    ours = _OURS[kind](**parameters)
+    ours: Any = _OURS[kind](**parameters)
     if not _is_fitted(theirs):
         return ours
-    if isinstance(ours, LinearSVC | LinearSVR):
+    if type(ours) in (LinearSVC, LinearSVR):
         vars(ours).update(_copies(theirs, "coef_", "intercept_", "classes_", "n_iter_"))
     elif isinstance(ours, KernelRidge):
         _adopt_ridge(ours, theirs)

@@ -108,7 +108,7 @@ def _flattened(named: list[tuple[str, Any]]) -> list[Any]:
 
 def _labels(machine: Any, spellings: Mapping[str, str]) -> tuple[Any, list[str]]:
     """Numbers for the classes, if they are text."""
-    classes = getattr(machine, "classes_", np.empty(0)).tolist()
+    classes: list[Any] = getattr(machine, "classes_", np.empty(0)).tolist()
     if not any(isinstance(label, str) for label in classes):
         return None, []
     names = (f"{i}={shown(spellings.get(label, label))}" for i, label in enumerate(classes, 1))

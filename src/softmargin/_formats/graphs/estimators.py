@@ -49,24 +49,31 @@ def _kernel_machine(model: Any, x: Tensor) -> Answers:
         return Answers((scores > 0).cast(INDEX), np.array([-1, 1]), scores, None, scores)
     if not is_classifier(model):
         return Answers(scores)
-    n_classes, chances = len(model.classes_), None
+    n_classes = len(model.classes_)
     for_first = -scores if n_classes == 2 else scores
-    if model.probability and len(model.probA_):
-        iterated = bool(vars(model).get("_is_from_sklearn"))
-        chances = duels.probabilities(
-            for_first, model.probA_, model.probB_, n_classes, iterated=iterated
-        )
+    chances = _probabilities(model, for_first) if model.probability and len(model.probA_) else None
     is_plain = n_classes == 2 or model.decision_function_shape == "ovo"
     shown = scores if is_plain else duels.one_vs_rest(scores, n_classes)
     if model.break_ties and n_classes > 2:
         winner = shown.argmax()
-    elif (order := vars(model).get("_tie_order")) is not None and not model.break_ties:
+    elif (order := model._tie_order) is not None and not model.break_ties:
         machines, signs = reordered_pairs(order)
         places = duels.votes(for_first.take(machines) * signs, n_classes).argmax()
         winner = x.graph.constant(order, INDEX).take(places, axis=0)
     else:
         winner = duels.votes(for_first, n_classes).argmax()
     return Answers(winner, model.classes_, shown, chances, scores)
+
+
+def _probabilities(model: Any, scores: Tensor) -> Tensor:
+    """An imported model iterates as its author does, which LIBSVM does in its own class order."""
+    n_classes, order = len(model.classes_), model._tie_order
+    iterated = "_is_from_sklearn" in vars(model) or (model._libsvm is not None and n_classes > 2)
+    if order is None:
+        return duels.probabilities(scores, model.probA_, model.probB_, n_classes, iterated=iterated)
+    machines, signs = reordered_pairs(order)
+    turned = scores.take(machines) * signs, model.probA_[machines], model.probB_[machines] * signs
+    return duels.probabilities(*turned, n_classes, iterated=iterated).take(order.argsort())
 
 
 def _pair_sums(model: Any, x: Tensor) -> Tensor:

@@ -81,7 +81,9 @@ def _by_column(step: Any, table: Table) -> Table:
 
 
 def _union(step: Any, table: Table) -> Table:
-    return _side_by_side(step, table, [(*named, table) for named in step.transformer_list])
+    return _side_by_side(
+        step, table, [(name, inner, table) for name, inner in step.transformer_list]
+    )
 
 
 def _normalized(step: Any, table: Table) -> Table:

@@ -133,7 +133,8 @@ class Inputs:
         rows = np.arange(self.n_probes // 2)
         chosen = self.random.permutation(len(extras))[: len(rows)]
         shares = np.array_split(rows, max(1, len(chosen)))
-        return [(*extras[i], share) for i, share in zip(chosen, shares, strict=False)]
+        pairs = zip((extras[i] for i in chosen), shares, strict=False)
+        return [(place, extra, share) for (place, extra), share in pairs]
 
     @cached_property
     def _trial_columns(self) -> list[tuple[np.ndarray, np.ndarray]]:
