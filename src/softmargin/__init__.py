@@ -64,6 +64,8 @@ if TYPE_CHECKING:
     from softmargin._estimators.lpboost import LPBoostClassifier as LPBoostClassifier
     from softmargin._estimators.mlp import MarginMLPClassifier as MarginMLPClassifier
     from softmargin._estimators.mlp import MarginMLPRegressor as MarginMLPRegressor
+    from softmargin._estimators.nystrom import NystromRidge as NystromRidge
+    from softmargin._estimators.nystrom import NystromSVC as NystromSVC
     from softmargin._estimators.one_class import OneClassSVM as OneClassSVM
     from softmargin._estimators.svc import SVC as SVC
     from softmargin._estimators.svc import NuSVC as NuSVC
@@ -71,8 +73,12 @@ if TYPE_CHECKING:
     from softmargin._estimators.svr import SVR as SVR
     from softmargin._estimators.svr import NuSVR as NuSVR
     from softmargin._estimators.svr_cv import SVRCV as SVRCV
+    from softmargin._formats.from_sklearn import from_sklearn as from_sklearn
+    from softmargin._formats.libsvm_model import load_libsvm as load_libsvm
+    from softmargin._formats.libsvm_model import save_libsvm as save_libsvm
     from softmargin._formats.model_file import load as load
     from softmargin._formats.model_file import save as save
+    from softmargin._formats.onnx_export import to_onnx as to_onnx
     from softmargin._guarantees.bound_table import MarginBounds as MarginBounds
     from softmargin._guarantees.certificate import Certificate as Certificate
     from softmargin._guarantees.certified_fit import CertifiedFit as CertifiedFit
@@ -81,6 +87,12 @@ if TYPE_CHECKING:
     from softmargin._guarantees.margin_distribution import Margins as Margins
     from softmargin._guarantees.margin_distribution import margins as margins
     from softmargin._guarantees.margin_table import margin_bounds as margin_bounds
+    from softmargin._report.boundary_display import BoundaryDisplay as BoundaryDisplay
+    from softmargin._report.bounds_display import MarginBoundsDisplay as MarginBoundsDisplay
+    from softmargin._report.confusion_display import ConfusionDisplay as ConfusionDisplay
+    from softmargin._report.margin_display import MarginDisplay as MarginDisplay
+    from softmargin._report.residual_display import ResidualDisplay as ResidualDisplay
+    from softmargin._report.tuning_display import TuningDisplay as TuningDisplay
 
 
 def __getattr__(name: str) -> Any:
