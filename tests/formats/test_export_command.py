@@ -79,7 +79,7 @@ def test_libsvms_programs_answer_the_users_file_as_predict_does(task):
     # svm-scale prints 6 digits, and the target's spread is about 40.
     np.testing.assert_allclose(libsvms_answers("test"), wanted, rtol=0, atol=1e-3)
 
-    ours("export model --to onnx -o out.onnx")
+    assert "Column 0 of X is the index 1" in ours("export model --to onnx -o out.onnx").stderr
     found = run(onnx.load("out.onnx"), {"X": X})["prediction"]
     np.testing.assert_allclose(found.astype(float), wanted, rtol=1e-11)
 

@@ -18,6 +18,7 @@ from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
 from sklearn.impute import SimpleImputer
+from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.naive_bayes import GaussianNB
@@ -191,9 +192,21 @@ def test_an_offset_costs_no_digits_even_between_far_clusters(kernel, apart, monk
     assert_same_answers(model, new)
 
 
+def test_normal_scores_are_exact_at_the_median_and_the_ends():
+    step = pre.QuantileTransformer(n_quantiles=3, output_distribution="normal")
+    model = make_pipeline(step, sm.KernelRidge()).fit([[1.0], [2.0], [3.0]], [-5, 0, 5])
+    assert_same_answers(model, np.array([[0.0], [2.0], [9.0]]), tolerance=1e-13)
+
+
 def test_a_lone_feature_is_scaled_in_float64():
     model = make_pipeline(pre.StandardScaler(with_mean=False), sm.LinearSVR(random_state=0))
     assert_same_answers(model.fit(X[:, :1], QUANTITY), NEW[:, :1], tolerance=1e-14)
+
+
+def test_steps_that_python_runs_in_float32_agree_to_its_precision():
+    steps = pre.OrdinalEncoder(dtype=np.float32), pre.PowerTransformer(), PCA()
+    model = make_pipeline(*steps, sm.SVR()).fit(X.round(), QUANTITY)
+    assert_same_answers(model, X.round(), tolerance=1e-5)
 
 
 def test_a_sparse_models_rows_may_have_any_width():
@@ -298,6 +311,7 @@ class Doubled(sm.kernels.RBF):
         (make_pipeline(pre.SplineTransformer(), sm.SVC()), "SplineTransformer"),
         (make_pipeline(pre.FunctionTransformer(np.sin), sm.SVC()), "calls sin"),
         (pre.StandardScaler(), "StandardScaler"),
+        (GridSearchCV(sm.SVC(), {"C": [1]}, cv=2, refit=False), "refit is False"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -8,6 +8,7 @@ from sklearn import model_selection as splitters
 from sklearn import preprocessing as pre
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
+from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
@@ -47,6 +48,10 @@ FURTHER_MODELS = {
     "target": make_pipeline(pre.Binarizer(), pre.TargetEncoder(), LINEAR),
     "frozen": make_pipeline(FrozenEstimator(pre.StandardScaler().fit(2 * X)), LINEAR),
     "temperature": CalibratedClassifierCV(LINEAR, method="temperature", cv=2),
+    "halving": splitters.HalvingGridSearchCV(LINEAR, {"C": [1, 2]}, cv=2),
+    "halving-random": splitters.HalvingRandomSearchCV(
+        LINEAR, {"C": [1, 2]}, n_candidates=2, min_resources=30, cv=2
+    ),
     "two-scores": splitters.GridSearchCV(
         make_pipeline(pre.StandardScaler(), LINEAR),
         [{"standardscaler": ["passthrough", pre.MinMaxScaler()]}, {"linearsvc__C": range(1, 3)}],

@@ -77,6 +77,7 @@ def _read(path: Path) -> tuple[Any, dict[str, Any]]:
 
 def _as_onnx(saved: Any, notes: dict[str, Any], output: Path) -> Export:
     from softmargin._formats.onnx_export import with_spellings
+    from softmargin._tables.data_file import LIBSVM
 
     proto = with_spellings(saved, notes.get("spellings"))
     inputs = [_described(each) for each in proto.graph.input]
@@ -87,7 +88,7 @@ def _as_onnx(saved: Any, notes: dict[str, Any], output: Path) -> Export:
         f"Inputs: {', '.join(inputs)}.",
         f"Outputs: {', '.join(each.name for each in proto.graph.output)}.",
     ]
-    if notes.get("layout", {}).get("format") == "libsvm":
+    if notes.get("layout", {}).get("format") == LIBSVM:
         lines.append(f"Column 0 of X is the index {notes['layout']['first_index']}.")
     return {output: proto.SerializeToString()}, lines
 

@@ -36,6 +36,8 @@ MODULES = {
         "RepeatedStratifiedKFold ShuffleSplit StratifiedGroupKFold StratifiedKFold "
         "StratifiedShuffleSplit TimeSeriesSplit"
     ),
+    # Their public names exist only once the user has opted in to experimental classes.
+    "model_selection._search_successive_halving": "HalvingGridSearchCV HalvingRandomSearchCV",
     "multiclass": "OneVsRestClassifier",
     "multioutput": "MultiOutputRegressor",
     "pipeline": "FeatureUnion Pipeline",

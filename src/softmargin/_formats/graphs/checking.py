@@ -17,7 +17,7 @@ from softmargin._runtime.arrays import Floats, Mask
 Results = dict[str, np.ndarray]
 
 # Shares of an output's range over the probes.
-_TOLERANCE = 1e-7
+_TOLERANCE, _FLOAT32_TOLERANCE = 1e-7, 1e-4
 _JUMP = 1e-4
 _FEWEST_PROBES, _MOST_TRIES = 4, 40
 
@@ -98,20 +98,25 @@ def check_whole(
     close_calls = [each.answers.close_calls for each in stages if each.answers.close_calls]
     tensors = [*(stage.rows for stage in stages), *close_calls]
     inner = _run(inputs.graph.model(inputs.declared(), dict.fromkeys(tensors)), feeds)
+    compare, nowhere = partial(_compare), np.zeros(len(places), bool)
     for stage, rows in zip(stages, inner, strict=False):
+        (own, is_coarse), (nudged_own, _) = (_transformed(stage.steps, x) for x in (X, nudged_X))
+        if is_coarse:
+            compare = partial(_compare, tolerance=_FLOAT32_TOLERANCE)
         what = f"the rows that reach {type(stage.estimator).__name__}"
-        pair = (_transformed(stage.steps, each) for each in (X, nudged_X))
-        _compare(what, rows, next(pair), next(pair), np.zeros(len(rows), bool), by_column=True)
+        compare(what, rows, own, nudged_own, nowhere, axis=0)
     excused = _are_close_calls(inner[len(stages) :], wanted)
     for output, values in zip(model.graph.output, _run(model, feeds), strict=True):
-        _compare(f"the {output.name}", values, wanted[output.name], again[output.name], excused)
+        compare(f"the {output.name}", values, wanted[output.name], again[output.name], excused)
 
 
-def _transformed(steps: tuple[Any, ...], X: Any) -> Floats:
-    X = X.copy() if hasattr(X, "copy") else X  # a step may work in place
+def _transformed(steps: tuple[Any, ...], X: Any) -> tuple[Floats, bool]:
+    """The rows, and whether a step worked in float32, as after an encoder that gives it."""
+    X, is_coarse = X.copy() if hasattr(X, "copy") else X, False  # a step may work in place
     for step in steps:
+        is_coarse |= str(getattr(X, "dtype", "")) == "float32"
         X = step.transform(X)
-    return dense(X)
+    return dense(X), is_coarse
 
 
 def _run(model: Any, feeds: dict[str, np.ndarray]) -> list[np.ndarray]:
@@ -141,7 +146,14 @@ def _are_close_calls(scores: list[Floats], wanted: Results) -> Mask:
 
 
 def _compare(
-    what: str, found: Any, wanted: Any, again: Any, excused: Mask, *, by_column: bool = False
+    what: str,
+    found: Any,
+    wanted: Any,
+    again: Any,
+    excused: Mask,
+    *,
+    axis: int | None = None,
+    tolerance: float = _TOLERANCE,
 ) -> None:
     """`again` is Python's result for rows changed in their last digit, which shows its rounding."""
     found, wanted, again = (each.reshape(len(excused), -1) for each in (found, wanted, again))
@@ -150,7 +162,7 @@ def _compare(
     elif found.dtype.kind != "f":
         wrong = (found != wanted).any(axis=1) & ~excused
     else:
-        axis, known = 0 if by_column else None, np.isfinite(wanted)
+        known = np.isfinite(wanted)
         middle = np.nan_to_num(np.nanmedian(np.where(known, wanted, np.nan), axis=axis))
         # Most rows' range, so that one wild row does not widen the tolerance for the others.
         spread = np.quantile(np.where(known, np.abs(wanted - middle), 0), 0.9, axis=axis)
@@ -159,7 +171,7 @@ def _compare(
         noise = np.where(noise <= _JUMP * spread, noise, 0).max(axis=axis)
         size = np.where(known, np.abs(wanted), 0)
         floor = 1e-13 * size + 1e-10 * min(1, size.max())  # for an output that barely varies
-        allowed = _TOLERANCE * spread + 16 * noise + floor
+        allowed = tolerance * spread + 16 * noise + floor
         wrong = (known & ~(np.abs(found - wanted) <= allowed)).any(axis=1) & ~excused
     if wrong.any():
         row = wrong.argmax()

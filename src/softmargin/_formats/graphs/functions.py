@@ -40,11 +40,12 @@ def normal_cdf(x: Tensor) -> Tensor:
 
 def normal_quantile(p: Tensor, smallest: float) -> Tensor:
     """With p held between `smallest` and 1 − `smallest`. It is smooth in √(−2 log p)."""
-    tail = (p < 0.5).choose(p, 1 - p).clip(smallest, 0.5)
+    p = p.clip(smallest, 1 - smallest)
+    tail = (p < 0.5).choose(p, 1 - p)
     ends = [math.sqrt(-2 * math.log(end)) for end in (0.5, smallest)]
     depth = (-2 * tail.op("Log")).op("Sqrt")
     lower = _chebyshev(lambda t: special.ndtri(np.exp(-t * t / 2)), ends[0], ends[1], 48, depth)
-    return (p < 0.5).choose(lower, -lower)
+    return p.equals(0.5).choose(0, (p < 0.5).choose(lower, -lower))
 
 
 def _chebyshev(

@@ -49,6 +49,8 @@ def unwrapped(model: Any) -> Any:
     is_search = name is not None or type(model).__module__.startswith("sklearn.model_selection")
     if is_search and "best_estimator_" in vars(model):
         return unwrapped(model.best_estimator_)
+    if is_search and "cv_results_" in vars(model) and hasattr(model, "refit"):
+        raise unsupported(model, "it has no best_estimator_, as refit is False")
     return model
 
 
@@ -60,7 +62,7 @@ def answers_of(model: Any, path: Path) -> Answers:
     if name not in ESTIMATORS:
         if type(model).__module__.startswith(("sklearn.svm", "sklearn.kernel_ridge")):
             raise unsupported(model, "it is scikit-learn's. Pass softmargin.from_sklearn(model)")
-        raise unsupported(model, "it has no best_estimator_" * hasattr(model, "refit"))
+        raise unsupported(model)
     table = path.table
     rows = steps.finite(table)
     answers = ESTIMATORS[name](model, rows)
