@@ -19,10 +19,10 @@ from softmargin._workflow.fitting import fit_dataset
 
 
 def measure(case, display, *arguments, **options):
-    start, figure, file = time.perf_counter(), Figure(layout="constrained"), io.BytesIO()
+    start, figure, file = time.process_time(), Figure(layout="constrained"), io.BytesIO()
     display.from_estimator(*arguments, **options, ax=figure.add_subplot())
     figure.savefig(file, format="svg")
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     print(
         f"| {case} | `{display.__name__}` | {seconds:.1f} | {file.tell() / 1000:.0f} |", flush=True
     )
@@ -35,15 +35,15 @@ def measure_report(rng, n_rows):
         table.write_csv(data := Path(folder, "rows.csv"))
         options = Options(model="linear", settings={"C": 1.0})
         result = fit_dataset(read_training(data, None), options, Deadline(None))
-        start = time.perf_counter()
+        start = time.process_time()
         write_report(page := Path(folder, "report.html"), *result)
-        seconds, size = time.perf_counter() - start, page.stat().st_size / 1000
+        seconds, size = time.process_time() - start, page.stat().st_size / 1000
     print(f"| {n_rows:,} rows, 10 columns | the report | {seconds:.1f} | {size:.0f} |")
 
 
 def main():
     rng = np.random.default_rng(0)
-    print("| Data | Display | Seconds | kB |\n|---|---|---|---|")
+    print("| Data | Display | CPU seconds | kB |\n|---|---|---|---|")
     sm.MarginDisplay([1.0]).plot(Figure().add_subplot()).figure_.savefig(io.BytesIO())  # imports
     for n_rows, n_classes in (1_000_000, 2), (20_000, 1000):
         y = np.arange(n_rows) % n_classes
@@ -54,7 +54,7 @@ def main():
     X = rng.normal(size=(1_000_000, 2))
     y = X[:, 0] + rng.normal(size=len(X))
     measure("1,000,000 rows", sm.ResidualDisplay, Ridge().fit(X, y), X, y, tolerance=2)
-    measure_report(rng, 1_000_000)
+    measure_report(rng, 200_000)
 
 
 if __name__ == "__main__":

@@ -58,7 +58,7 @@ def photograph_report(path, chromium):
         fit = ["fit", data, "--target", "diagnosis", "--positive", "malignant", "--report", page]
         subprocess.run([sys.executable, "-m", "softmargin", *fit], check=True)
         flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
-        flags += " disable-component-update disable-sync hide-scrollbars window-size=1000,1000"
+        flags += " disable-component-update disable-sync hide-scrollbars window-size=1000,975"
         flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
         command = [chromium, *(f"--{flag}" for flag in flags.split())]
         command += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={folder}/profile"]

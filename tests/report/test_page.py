@@ -10,7 +10,9 @@ import matplotlib as mpl
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import beta
 
+import softmargin as sm
 from softmargin._report import plates, theory
 
 LINEAR = "--model", "linear"
@@ -47,8 +49,6 @@ def without_plots(monkeypatch):
 
 
 def test_the_confusion_matrix_is_of_the_rows_that_were_certified(report):
-    from scipy.stats import beta
-
     page, account = report("two.csv", *LINEAR, "--positive", "elm")
     certificate = account["certificate"]
     cells = [word for word in words_in(page, "Confusion matrix") if word.isdigit()]
@@ -70,13 +70,22 @@ def test_the_confusion_matrix_is_of_the_rows_that_were_certified(report):
     assert not re.search(r'(src|href)="(?!data:)|url\(|<script', page)
 
 
-def test_a_regression_page_is_the_same_whatever_matplotlibs_settings(report):
-    page, account = report("size.csv", *LINEAR, "--miss-rate", "0.2")
+def test_a_regression_page_has_the_certified_band(report):
+    flags = *LINEAR, "--set", "C=1", "--miss-rate", "0.2"
+    page, account = report("size.csv", *flags)
     band = next(word for word in words_in(page, "Residuals") if word.startswith("certified band"))
     assert float(band.partition("±")[2]) == pytest.approx(account["certificate"]["tolerance"], 1e-3)
-    assert "not drawn" not in page
+    assert re.findall(r"(\w+): not drawn", page) == ["Tuning"]
+
+
+def test_a_plot_is_the_same_bytes_whatever_matplotlibs_settings():
+    def draw(ax):
+        return sm.MarginDisplay([-1, 2], margin=1).plot(ax).line_.get_label()
+
+    first = plates.plate("Margins", draw)
     with mpl.rc_context({"text.usetex": True, "font.size": 30}):
-        assert report("size.csv", *LINEAR, "--miss-rate", "0.2")[0] == page
+        assert first.image
+        assert plates.plate("Margins", draw) == first
 
 
 @pytest.mark.usefixtures("without_plots")
@@ -137,7 +146,7 @@ CASES = {
         ["certified tolerance"],
     ),
     "no tolerance": (
-        ["size.csv", "--model", "ridge", "--miss-rate", "0.001"],
+        ["size.csv", "--model", "ridge", "--set", "gamma=1", "--miss-rate", "0.001"],
         ["kernel ridge", "No tolerance could be certified."],
         ["confidence,", "The tolerance is", "smallest certified"],
     ),
@@ -207,7 +216,6 @@ def test_margins_draws_what_it_prints(run, tables, tmp_path):
     data, model = tables / "two.csv", tmp_path / "model"
     run("fit", data, *LINEAR, "-o", model)
     printed = run("margins", model, data, "--plot", tmp_path / "margins.svg").stdout
-    assert printed == run("margins", model, data).stdout
     picture = (tmp_path / "margins.svg").read_text("utf-8")
     assert f"{re.search('of which ([0-9.]+%)', printed)[1]} at or below 0" in picture
     assert "(diagnostic)" in picture

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from softmargin import __version__
 from softmargin._cli.files import check_output
 from softmargin._cli.printing import tell
 from softmargin._cli.running import OnProgress, with_progress
@@ -60,6 +61,7 @@ def study_of(fitted: "TableModel", account: dict[str, Any], record: "FitRecord")
     return Study(
         fit=fitted.fit,
         account=account,
+        version=__version__,
         file_name=record.path.name,
         spellings=fitted.spellings,
         X=record.X,

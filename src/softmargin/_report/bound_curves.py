@@ -14,7 +14,6 @@ import numpy as np
 
 from softmargin import bounds
 from softmargin._guarantees import bound_table
-from softmargin._guarantees.evidence.histogram import slack_sizes
 from softmargin._guarantees.evidence.record import Evidence, LinearScore, NetworkScore, Score
 from softmargin._guarantees.theorems.balls import linear_ball, network_balls
 from softmargin._guarantees.theorems.charges import Charge, Theorem, rounded_up
@@ -54,8 +53,8 @@ def require_few_machines(n_machines: int) -> None:
     if n_machines > MOST_MACHINES:
         raise ValueError(
             f"This model has {n_machines:,} machines, and the bounds are drawn for at most "
-            f"{MOST_MACHINES:,}. Each bound adds one term for every class, so with this many "
-            "it says nothing."
+            f"{MOST_MACHINES:,}. `softmargin margins` and margin_bounds give the table for any "
+            "number, in a few milliseconds a machine."
         )
 
 
@@ -199,5 +198,5 @@ class _Machine:
 
 def _sizes(profile: MarginProfile, margin: float) -> tuple[float, float, float]:
     """The margin loss, and the 2-norm and the sum of the slacks."""
-    squares, total = slack_sizes(profile, margin)
+    squares, total = profile.slack_sums(margin)
     return float(profile.losses(np.array([margin]))[0]), math.sqrt(squares), total

@@ -23,7 +23,7 @@ from softmargin._report.rows import estimator_of
 from softmargin.bounds._display import number_up, percent_exact, percent_up
 
 PICKED = "This curve was picked for being the lowest, and its value does not pay for that choice."
-_STYLES = {
+_STYLES: dict[str, dict[str, Any]] = {
     GUARANTEE: {"linewidth": 2},
     CONDITIONAL: {"linewidth": 2, "linestyle": "-."},
     DIAGNOSTIC: {"linewidth": 1.4, "linestyle": "--"},
@@ -146,7 +146,7 @@ class MarginBoundsDisplay(Display):
                 f"best, with the choice\npaid for: {percent_up(best.upper_bound)} ({best.status})"
             )
             handles.insert(0, ax.axhline(best.upper_bound, color="black", linewidth=1, label=name))
-        return handles, 4 * max([1, *(np.nanmin(curve.values) for curve in drawn.values())])
+        return handles, 4 * max([1.0, *(float(np.nanmin(c.values)) for c in drawn.values())])
 
     def _draw_terms(self, ax: Any, name: str) -> tuple[list[Any], float]:
         curve = self.curves[name]
@@ -215,11 +215,11 @@ def require_drawable(model: Any) -> None:
 def _scale_beyond_one(ax: Any, top: float, *, is_empty_below: bool) -> None:
     """Linear up to 100%, where a bound says something, and logarithmic above."""
     decades = math.log10(top)
-    ticks = {share: f"{share:.0%}" for share in np.linspace(0, 1, 2 if is_empty_below else 5)}
+    shares = np.linspace(0, 1, 2 if is_empty_below else 3 if 3 <= top <= 6 else 5).tolist()
     if top <= 6:
-        ticks |= {whole: f"{whole:.0%}" for whole in range(2, int(top) + 1)} or {1.5: "150%"}
-        ticks = {at: text for at, text in ticks.items() if top < 3 or at not in (0.25, 0.75)}
-    else:
+        shares += range(2, int(top) + 1) or [1.5]
+    ticks = {share: f"{share:.0%}" for share in shares}
+    if top > 6:
         ax.set_yscale("symlog", linthresh=1, linscale=decades * (0.2 if is_empty_below else 1.2))
         step = math.ceil(decades / 4)
         powers = range(step, int(decades) + 1, step)

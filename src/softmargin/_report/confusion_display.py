@@ -103,13 +103,13 @@ class ConfusionDisplay(Display):
         shares = counts / np.maximum(totals, 1)[:, None]
         depths = np.where(counts > 0, 0.1 + 0.75 * shares, 0)
         right, wrong = mpl.colormaps["Blues"](depths), mpl.colormaps["Oranges"](depths)
-        colors = np.where(np.eye(*counts.shape, dtype=bool)[..., None], right, wrong)
+        colors = np.where(np.eye(len(counts), counts.shape[1], dtype=bool)[..., None], right, wrong)
         colors[counts == 0] = 0.96, 0.96, 0.96, 1
         self.mesh_ = ax.pcolormesh(colors, edgecolors="white", linewidth=1.5)
         is_roomy = len(counts) <= _MOST_WITH_SHARES
         for (row, column), count in np.ndenumerate(counts):
             if count or is_roomy:
-                share = f"\n{percent(shares[row, column])}" if count and is_roomy else ""
+                share = f"\n{percent(float(shares[row, column]))}" if count and is_roomy else ""
                 ax.text(
                     column + 0.5,
                     row + 0.5,

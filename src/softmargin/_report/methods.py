@@ -3,11 +3,10 @@
 import math
 from typing import Any
 
-from softmargin import __version__
 from softmargin._guarantees.bound_table import MarginBounds
 from softmargin._guarantees.wording import percent_down
 from softmargin._report.model_words import describe_model, describe_preprocessing, joined, short
-from softmargin._report.study import Stage, Study
+from softmargin._report.study import Study
 from softmargin._tables.cells import counted
 from softmargin.bounds._display import number_up, percent, percent_exact, percent_up
 
@@ -38,8 +37,8 @@ def _data(study: Study) -> str:
         features = f"{counted(sum(sizes.values()), 'column')} ({', '.join(kinds)})"
     kind = "" if study.is_regression else f" ({len(account['class_counts']):,} classes)"
     text = (
-        f"We used softmargin {__version__} to predict “{account['target']}”{kind} from {features} "
-        f"in {account['rows']:,} rows"
+        f"We used softmargin {study.version} to predict “{account['target']}”{kind} from "
+        f"{features} in {account['rows']:,} rows"
     )
     if account["group"] is not None:
         text += f", which formed {account['groups']:,} groups by “{account['group']}”"
@@ -90,7 +89,7 @@ def _settings(study: Study) -> list[str]:
     return sentences
 
 
-def _validation(stage: Stage) -> str:
+def _validation(stage: Any) -> str:
     if stage.n_folds > 1:
         return f"by {stage.n_folds}-fold cross-validation"
     return f"by fitting on {stage.n_fitted:,} rows and scoring on {stage.n_scored:,} others"

@@ -6,7 +6,6 @@ from typing import Any
 
 import jinja2
 
-from softmargin import __version__
 from softmargin._guarantees.wording import WARNING, percent_down
 from softmargin._report.methods import methods_paragraph
 from softmargin._report.model_words import short
@@ -30,8 +29,7 @@ def report_page(study: Study, on_progress: Callable[[str, float], None]) -> str:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        # Escaping leaves control characters, such as those that reverse the text after them.
-        finalize=lambda value: printable(value) if isinstance(value, str) else value,
+        finalize=_without_controls,
     )
     formats = percent, percent_up, percent_down, percent_exact
     environment.filters |= {each.__name__: each for each in formats} | {"commas": "{:,}".format}
@@ -48,10 +46,14 @@ def report_page(study: Study, on_progress: Callable[[str, float], None]) -> str:
         facts=list(_facts(study)),
         left_out=_left_out(study.account["columns"]),
         methods=methods_paragraph(study, theory.table),
-        version=__version__,
         warning=WARNING,
         has_warnings=any(note.startswith(WARNING) for note in study.certificate.notes),
     )
+
+
+def _without_controls(value: Any) -> Any:
+    """Escaping leaves control characters, such as those that reverse the text after them."""
+    return printable(value) if isinstance(value, str) and not value.isprintable() else value
 
 
 def _limits(limits: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:

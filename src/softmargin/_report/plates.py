@@ -78,7 +78,7 @@ def _answers(study: Study) -> tuple[Any, Any, str]:
     caption = f"On the {len(study.held_out):,} held-out rows{each}. {_FLATTERS}"
     if study.n_unlabeled is not None:
         caption += " These are the answers of that hold-out's model: the final one saw every row."
-    if n_unread := np.count_nonzero(~is_read):
+    if n_unread := int((~is_read).sum()):
         caption += f" Counted as wrong but not drawn: {counted(n_unread, 'unreadable row')}."
     return study.y[study.held_out[is_read]], study.predicted[is_read], caption
 

@@ -11,6 +11,7 @@ from softmargin._guarantees.evidence.observation import observe
 from softmargin._guarantees.evidence.wrappers import opened
 from softmargin._guarantees.losses import checked_target, predictions
 from softmargin._runtime.arrays import Floats, Indices
+from softmargin._runtime.dask_input import is_dask
 
 _MOST_SCORES = 200_000_000
 _FEWEST_ROWS = 2000
@@ -28,6 +29,8 @@ def is_regression(model: Any) -> bool:
 
 
 def checked_rows(model: Any, X: Any, y: Any) -> tuple[Any, Any]:
+    if is_dask(X, y):
+        raise ValueError("This plot takes rows in memory. Pass a sample of them, after .compute().")
     X, y = indexable(X, checked_target(y, regression=is_regression(model)))
     if not len(y):
         raise ValueError("X and y have no rows.")

@@ -2,25 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from softmargin._guarantees.certificate import Certificate
 from softmargin._guarantees.certified_fit import CertifiedFit
 from softmargin._runtime.arrays import Indices, Mask
-
-
-class Stage(Protocol):
-    """Settings that were tried on the same folds. The sizes are one fold's."""
-
-    kind: Any
-    measure: Any
-    settings: Any
-    losses: Any
-    n_fitted: Any
-    n_scored: Any
-    n_folds: Any
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +22,7 @@ class Study:
 
     fit: CertifiedFit
     account: dict[str, Any]
+    version: str
     file_name: str
     spellings: dict[str, str]
     X: Any
@@ -46,7 +35,7 @@ class Study:
     n_pilot: int
     n_unlabeled: int | None
     n_disagreements: int | None
-    tuning: Sequence[Stage]
+    tuning: Sequence[Any]  # the stages of the search, as the workflow records them
     # What the user fixed.
     fixed: tuple[str, ...]
     tolerance: float | None

@@ -56,7 +56,7 @@ class TuningDisplay(Display):
             raise ValueError("There must be one score for each of params, and best_index in range.")
         self.best_index, self.score_name = best_index, score_name
         self.greater_is_better = greater_is_better
-        self._n_rows = np.ones(len(self.params))
+        self._n_rows: Floats = np.ones(len(self.params))
 
     @classmethod
     def from_estimator(
