@@ -122,6 +122,7 @@ def _transformed(steps: tuple[Any, ...], X: Any) -> tuple[Floats, bool]:
 def _run(model: Any, feeds: dict[str, np.ndarray]) -> list[np.ndarray]:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4  # its errors come as exceptions too
+    options.intra_op_num_threads = 1  # the rows are few, and idle threads would spin
     try:
         session = onnxruntime.InferenceSession(
             model.SerializeToString(), options, providers=["CPUExecutionProvider"]
