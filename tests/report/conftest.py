@@ -6,9 +6,17 @@ import numpy as np
 import polars as pl
 import pytest
 from matplotlib.figure import Figure
+from threadpoolctl import threadpool_limits
 from typer.testing import CliRunner
 
 from softmargin._cli import app
+
+
+@pytest.fixture(autouse=True, scope="module")
+def one_blas_thread():
+    """The matrices are tiny, and on a busy machine more threads only spin."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture
