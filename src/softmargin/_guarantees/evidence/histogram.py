@@ -5,7 +5,6 @@ Each is rounded down, and every theorem grows as margins shrink, so a bound stay
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -35,7 +34,3 @@ class Histogram:
         values, counts = np.hstack([(each.values, each.counts) for each in histograms])
         points, places = np.unique(values, return_inverse=True)
         return cls(points, summed_by(places, counts))
-
-
-def slack_sizes(profile: Any, target: float) -> tuple[float, float]:
-    return profile.slack_sums(target)
