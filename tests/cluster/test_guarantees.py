@@ -54,6 +54,7 @@ def numbered(n_rows=1000):
     return np.arange(float(n_rows))[:, None], np.arange(n_rows) % 2
 
 
+@pytest.mark.filterwarnings("ignore:.*the baseline")
 def test_no_step_sees_a_held_out_row():
     X, y = numbered()
     fit = sm.fit_certified(make_pipeline(Witness(), Remembering()), lazy(X), lazy(y))
@@ -63,6 +64,7 @@ def test_no_step_sees_a_held_out_row():
     assert set(fit.model[0].seen_) <= set(fit.model[1].seen_)
 
 
+@pytest.mark.filterwarnings("ignore:.*the baseline")
 def test_membership_follows_the_seed_and_not_the_partitions():
     X, y = numbered()
 

@@ -31,7 +31,7 @@ def doubts_about(model: Any, rows: Partitions, voice: Voice) -> list[str]:
     notes = doubts_about_rows(CertifiedFit(model.model, model.certificate), X, None, voice)
     sample = Comparable.for_model(model.model, X)
     if sample.sample(1).shape[1] != record["width"]:
-        return notes  # the model will say what is wrong with them
+        return fingerprints.refuse_reuse(record, sample, None) + notes  # which says that it cannot
     keys, counts = _lowest_keys(rows, sample.encoder, record["steps"])
     # Compare the two where both are complete.
     ceiling = min(record["ceiling"], fingerprints.with_keys(record, keys, counts)["ceiling"])
