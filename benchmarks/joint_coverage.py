@@ -92,9 +92,9 @@ def is_false(certificate, truth):
 
 
 def _every_row_scored(groups, random_state):
-    splits, scored = group_splits(groups, random_state)
+    splits = group_splits(groups, random_state)
     rows = np.arange(len(groups.codes))
-    return [(training, np.setdiff1d(rows, training)) for training, _ in splits], scored
+    return [(training, np.setdiff1d(rows, training)) for training, _ in splits]
 
 
 SHORTCUTS = {

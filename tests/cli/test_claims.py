@@ -115,7 +115,7 @@ def test_weights_and_folds_owe_nothing_to_held_out_rows(monkeypatch, tmp_path, g
 
     monkeypatch.setattr(_Learner, "fit", recording)
     rows = spectra(30, size=3)
-    splits = group_splits(checked_groups(rows["tube"], 90), 0)[0] if group else row_splits(90, 0)
+    splits = group_splits(checked_groups(rows["tube"], 90), 0) if group else row_splits(90, 0)
     is_held_out = pl.Series(~np.isin(np.arange(90), splits[1][0]))
     changed = rows.with_columns(kind=pl.when(is_held_out).then(0).otherwise("kind"))
     for each in rows, changed:
@@ -195,3 +195,43 @@ def test_many_rows_change_the_model(run, files, monkeypatch, target, flags, mode
     assert note in result.stderr
     assert ("ystrom" in result.stderr) == bool(note)
     assert certificate(result)["estimate"] < 0.12
+
+
+def test_a_column_that_spans_the_groups_is_noticed(run, tmp_path):
+    rows = spectra(30).rename({"tube": "patient"}).with_columns(vial=np.arange(120) // 2)
+    rows.write_csv(tmp_path / "data")
+    flags = tmp_path / "data", "--target=kind", *QUICK
+    assert "--group 'patient'" in run("fit", *flags, "--group=vial").stdout
+    assert "seems to name groups" not in run("fit", *flags, "--group=patient").stdout
+
+
+def test_certify_takes_groups_that_the_fit_did_not_have(run, folder, tmp_path):
+    new, model = folder / "spectra-new.csv", tmp_path / "model"
+    run("fit", folder / "spectra.csv", *QUICK, "-o", model)
+    assert "--group 'tube'" in run("certify", model, new).stdout
+    found = certificate(run("certify", model, new, "--group=Tube", "--json"))
+    assert (found["unit"], found["n_units"]) == ("group", 500)
+    assert "cannot tell whether they are new" in " ".join(found["notes"])
+
+
+def test_group_names_of_another_column_are_not_compared(run, tmp_path):
+    for seed in 0, 1:
+        rows = spectra(20, seed).with_columns(tube=100 * seed + np.arange(80) // 4)
+        rows.with_columns(day=np.arange(80) // 8).write_csv(tmp_path / str(seed))
+    run("fit", tmp_path / "0", "--target=kind", "--group=tube", *QUICK, "-o", tmp_path / "model")
+    result = run("certify", tmp_path / "model", tmp_path / "1", "--group=day")
+    assert "cannot tell whether they are new" in result.stdout
+
+
+def test_unreadable_labels_are_named_as_the_cause_and_counted_in_no_class(run, files, tmp_path):
+    rows = pl.read_csv(files / "size-train.csv")
+    size = rows["size"].cast(pl.String).scatter(np.arange(0, 300, 12), "<0.5")
+    rows.with_columns(size=size).write_csv(tmp_path / "size")
+    result = run("fit", tmp_path / "size", "--model=linear", "--set=C=1")
+    assert "have a target that cannot be read" in result.stdout
+
+    (tmp_path / "kind").write_text(
+        (files / "kind-train.csv").read_text() + "1,5000,0,clay,3,4,5,tall\n"
+    )
+    account = json.loads(run("fit", tmp_path / "kind", *QUICK, "--json").stdout)
+    assert (account["rows"], sum(account["class_counts"].values())) == (301, 300)

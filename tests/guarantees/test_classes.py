@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 from scipy.stats import beta
+from sklearn import svm
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import Ridge
 from sklearn.metrics import recall_score
@@ -16,8 +17,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import softmargin as sm
-from softmargin._guarantees.probabilities import with_largest_at
+from softmargin._guarantees.probabilities import _ignored_weights, with_largest_at
 from softmargin._guarantees.splitting import row_splits
+from softmargin._guarantees.training import train
 
 pytestmark = pytest.mark.filterwarnings("ignore:The model:UserWarning")
 
@@ -131,8 +133,9 @@ def test_a_model_that_barely_beats_the_baseline_says_so():
         make_pipeline(StandardScaler(), sm.SVCCV(Cs=[0.01, 1, 100], gammas=[0.05, 5], cv=3)),
         GridSearchCV(make_pipeline(sm.SVC()), {"svc__gamma": [0.05, 50]}, cv=3),
         make_pipeline(StandardScaler(), GaussianNB()),
+        GridSearchCV(make_pipeline(sm.SVC()), {"svc": [sm.SVC(), sm.LinearSVC()]}, cv=3),
     ],
-    ids=["our search", "their search", "sample weights"],
+    ids=["our search", "their search", "sample weights", "a search over classifiers"],
 )
 def test_balanced_finds_the_rare_class(estimator):
     before, (X, y) = repr(estimator), rare_class(3000, seed=1)
@@ -217,3 +220,52 @@ def test_probabilities_move_as_little_as_they_can():
 
 def test_a_model_without_probabilities_offers_none():
     assert not hasattr(sm.fit_certified(sm.SVC(), *noisy_labels(60, [0.5, 0.5])), "predict_proba")
+
+
+def test_scikit_learns_nu_svc_is_weighted_in_the_way_that_it_heeds():
+    (X, y), fresh = rare_class(400), rare_class(2000, seed=1)
+    plain, balanced = (
+        recall_score(fresh[1], model.predict(fresh[0]), pos_label="ill")
+        for balanced in (False, True)
+        for model in [
+            train(svm.NuSVC(nu=0.7 if balanced else 0.2), X, y, balanced=balanced, groups=None)
+        ]
+    )
+    assert plain < 0.35 < 0.45 < balanced  # without weights, nu = 0.7 is not even feasible
+    assert _ignored_weights(svm.NuSVC(nu=0.2, class_weight="balanced").fit(X, y)) is None
+
+
+def test_a_search_over_classifiers_that_are_weighted_differently_is_refused():
+    search = GridSearchCV(make_pipeline(sm.SVC()), {"svc": [sm.SVC(), GaussianNB()]})
+    with pytest.raises(ValueError, match="weighted in one way"):
+        sm.fit_certified(search, *rare_class(100), balanced=True)
+
+
+@pytest.mark.parametrize("balanced", [False, True])
+def test_a_useless_model_is_a_warning_in_a_small_sample_too(balanced):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(300, 4)), rng.integers(2, size=300)
+    message = "barely beats guessing" if balanced else "(barely beats|no better than) the baseline"
+    with pytest.warns(UserWarning, match=message):
+        sm.fit_certified(sm.SVC(), X, y, balanced=balanced)
+
+
+def test_a_model_that_finds_every_class_is_not_blamed_for_its_error_rate():
+    y = (np.arange(20_000) % 10 == 0).astype(int)
+    X = np.c_[y ^ (np.arange(20_000) % 11 == 0), np.arange(20_000)]
+    certificate = sm.certify(FirstColumn().fit(X, y), X, y, per_class=True)
+    assert 0.8 * certificate.baseline < certificate.upper_bound < certificate.baseline
+    assert "Warning" not in str(certificate)
+
+
+def test_the_advice_to_balance_names_its_price_and_the_models_own_count():
+    X, y = rare_class(400)
+    fit = sm.fit_certified(sm.SVC(), X, y, positive="ill")
+    (rows,) = (rows for _, rows in row_splits(400, 0) if _is_held_out(fit.model, X[rows]))
+    found = fit.predict(X[rows][y[rows] == "ill"]) == "ill"
+    assert f"({found.sum()} of {len(found)} in its own hold-out)" in str(fit.certificate)
+    assert "confidence of 0.975" in str(fit.certificate)
+
+
+def _is_held_out(model, X):
+    return not np.isin(X[:, 0], model.support_vectors_[:, 0]).any()

@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.compose import make_column_transformer
 from sklearn.model_selection import GridSearchCV, KFold, LeaveOneGroupOut
 from sklearn.pipeline import make_pipeline
 
@@ -60,13 +61,13 @@ def test_each_held_out_group_gives_one_row_and_any_as_likely():
     names = np.repeat(np.arange(10), np.arange(1, 11))
     groups, chosen = checked_groups(names, len(names)), []
     for seed in range(400):
-        splits, scored = group_splits(groups, np.random.default_rng(seed))
+        splits = group_splits(groups, np.random.default_rng(seed))
         for training, held_out in splits:
             assert len(set(names[held_out])) == len(held_out) == 3
             assert set(training) == set(np.flatnonzero(~np.isin(names, names[held_out])))
         assert len(set(np.concatenate([names[rows] for _, rows in splits]))) == 9
-        chosen += list(scored)
-    shares = np.bincount(chosen) / 400
+        chosen += [row for _, held_out in splits for row in held_out]
+    shares = np.bincount(chosen) / (0.9 * 400)
     np.testing.assert_allclose(shares, 1 / (names + 1), atol=0.08)
 
 
@@ -140,7 +141,7 @@ def test_certify_wants_new_groups():
         sm.certify(fit, X, y, groups=np.where(new == 1003, 7.0, new))
     with pytest.warns(UserWarning, match="fitted on groups|near twins") as caught:
         sm.certify(fit, X, y)
-    assert len(caught) == 2
+    assert sum("group" in str(each.message) for each in caught) == 2
 
 
 def source(kind, n_rows, seed):
@@ -248,3 +249,50 @@ def test_keys_never_change_since_model_files_hold_them():
         == row_keys(sp.csr_array(rows)).tolist()
         == [9741223232076495544, 5382686612268355967, 0]
     )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_baseline_counts_groups_alike_whatever_rows_are_drawn(seed):
+    groups = np.r_[np.repeat(np.arange(10), 2), np.repeat([10, 11], 50)]
+    y = np.r_[np.zeros(12), np.tile([0, 1], 4), np.ones(100)]
+    X = source("continuous", len(y), seed)
+    for estimator, claim in (Constant(), {}), (sm.SVR(), {"tolerance": 0.5}):
+        fit = sm.fit_certified(estimator, X, y, groups=groups, random_state=seed, **claim)
+        assert fit.certificate.baseline == pytest.approx((4 * 0.5 + 2) / 12)
+
+
+def test_a_few_old_rows_are_noticed_in_a_small_sample():
+    X, fresh = source("continuous", 100, seed=0), source("continuous", 60, seed=1)
+    fit = fitted(X)
+    with pytest.warns(UserWarning, match="About 10% of these rows seem"):
+        sm.certify(fit, np.r_[X[:7], fresh, -fresh[:3]], np.arange(70) % 2)
+    with pytest.raises(ValueError, match="about 40% of these rows"):
+        sm.certify(fit, np.r_[X[:8], fresh[:12]], np.arange(20) % 2)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame], ids=["pandas", "polars"])
+def test_columns_that_go_by_name_are_known_in_any_order(frame):
+    a, b, c = source("continuous", 100, seed=0).T[:3]
+    model = make_pipeline(make_column_transformer(("passthrough", ["a", "b"])), Constant())
+    fit = sm.fit_certified(model, frame({"a": a, "b": b, "c": c}), labels(a))
+    for again in {"c": c, "b": b, "a": a}, {"new": -a, "a": a, "b": b, "c": c}:
+        with pytest.raises(ValueError, match="fitted or chosen on"):
+            sm.certify(fit, frame(again), labels(a))
+    assert "could not be checked" in str(sm.certify(fit, frame({"a": a, "b": b}), labels(a)))
+
+
+def test_certify_says_when_it_cannot_know_the_groups():
+    (X, y, groups), fit = replicates(20, seed=1), fitted(source("continuous", 50, seed=0))
+    certificate = sm.certify(fit, X[:, :6], y, groups=groups)
+    assert "cannot tell whether they are new" in str(certificate)
+    assert "No row of these groups" in repr(certificate)
+
+
+def test_copies_of_a_rare_class_are_noticed():
+    X, y = source("continuous", 300, seed=0), np.where(np.arange(300) < 15, "ill", "well")
+    rows = np.r_[np.arange(300), np.arange(15)]
+    with pytest.warns(UserWarning, match="15 of the 30 rows of class 'ill'"):
+        sm.fit_certified(Constant(), X[rows], y[rows])
+    grouped = sm.fit_certified(Constant(), X[rows], y[rows], groups=rows)
+    coarse = sm.fit_certified(Constant(), source("15 levels", 300, seed=0), y)
+    assert "too good" not in f"{grouped.certificate} {coarse.certificate}"

@@ -43,12 +43,11 @@ def certify(
     """Bound a saved model's error from fresh rows."""
 
     def work(on_progress: OnProgress) -> Any:
-        from softmargin._workflow.certifying import certify_dataset
+        from softmargin._workflow.certifying import certify_dataset, read_fresh
         from softmargin._workflow.choices import Options
-        from softmargin._workflow.dataset import read_for_model
 
         fitted = load_model(model)
-        rows = read_for_model(data, fitted.layout, reading, group=group)
+        rows = read_fresh(data, fitted, reading, group)
         on_progress("Testing", 0.5)
         options = Options(
             confidence=confidence,

@@ -34,6 +34,7 @@ class Certificate:
         The likely error rate. It carries no guarantee.
     baseline : float
         The error rate, on the sample, of always answering the most common class or the median.
+        Groups count alike.
     confidence : float
         The probability that `upper_bound` and all the `limits` are true together.
     tolerance : float or None

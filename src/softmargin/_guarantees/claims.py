@@ -158,11 +158,16 @@ def _checked_share(name: str, value: Any, example: float) -> float:
 
 
 def issue(
-    claim: Claim, losses: Floats, all_losses: Sequence[Floats], y: Any, **others: Any
+    claim: Claim,
+    losses: Floats,
+    all_losses: Sequence[Floats],
+    y: Any,
+    weights: Floats | None = None,
+    **others: Any,
 ) -> Certificate:
     """Certify the model that had `losses`, the best of the candidates that had `all_losses`.
 
-    `y` has one target for each unit of the sample. `others` go to `issue_from_counts`.
+    `y` and any `weights` of its rows give the baseline. `others` go to `issue_from_counts`.
     """
     tolerance = claim.tolerance
     if claim.miss_rate is not None:
@@ -174,7 +179,7 @@ def issue(
         tolerance=tolerance,
         # The winner's own rate is biased low, so every candidate counts.
         estimate=float(np.mean(np.concatenate(all_losses) > (tolerance or 0))),
-        baseline=baseline_error(y, tolerance),
+        baseline=baseline_error(y, tolerance, weights),
         **others,
     )
 
@@ -207,7 +212,7 @@ def issue_from_counts(
     limits, doubts = {}, []
     if tally is not None:
         limits = claim.limits(tally, pooled or tally)
-        doubts = verdicts.class_doubts(claim, pooled or tally, has_limits=bool(limits))
+        doubts = verdicts.class_doubts(claim, tally, pooled or tally, unit, has_limits=bool(limits))
     if claim.miss_rate is not None and tolerance == math.inf:
         verdict = [verdicts.why_no_tolerance(claim, claim.miss_rate, n, unit)]
     else:
@@ -228,8 +233,17 @@ def issue_from_counts(
     )
 
 
-def baseline_error(y: Any, tolerance: float | None) -> float:
+def baseline_error(y: Any, tolerance: float | None, weights: Floats | None = None) -> float:
     """The error rate of always answering the most common class, or the median."""
+    if weights is not None:
+        if tolerance is None:
+            codes = np.unique(y, return_inverse=True)[1]
+            wrong = codes != np.bincount(codes, weights).argmax()
+        else:
+            order = y.argsort()
+            median = y[order[weights[order].cumsum().searchsorted(weights.sum() / 2)]]
+            wrong = np.abs(y - median) > tolerance
+        return float(np.average(wrong, weights=weights))
     if tolerance is None:
         return float(len(y) - np.unique(y, return_counts=True)[1].max()) / len(y)
     return float(np.mean(np.abs(y - np.median(y)) > tolerance))

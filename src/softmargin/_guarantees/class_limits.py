@@ -109,9 +109,11 @@ def class_limits(
 
 def summed_limits(limits: dict[str, Any]) -> float:
     """For answers that ignore the features, the true recalls add up to at most 1."""
-    parts = limits["recall"].values() if "recall" in limits else _binary_pair(limits)
-    return sum(part["lower_bound"] for part in parts)
+    return sum(part["lower_bound"] for part in recall_limits(limits))
 
 
-def _binary_pair(limits: dict[str, Any]) -> list[dict[str, Any]]:
+def recall_limits(limits: dict[str, Any]) -> list[dict[str, Any]]:
+    """A limit for each class, or else for the positive class and for the rest."""
+    if "recall" in limits:
+        return list(limits["recall"].values())
     return [limits[name] for name in ("sensitivity", "specificity") if name in limits]

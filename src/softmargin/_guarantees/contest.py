@@ -61,10 +61,9 @@ def hold_out(
 ) -> Outcome:
     """`fit_certified` for the method "holdout", once its input is checked."""
     if groups is None:
-        unit, splits, targets = "row", row_splits(len(y), random_state), y
+        unit, splits = "row", row_splits(len(y), random_state)
     else:
-        splits, one_each = group_splits(groups, random_state)
-        unit, targets = "group", y[one_each]
+        unit, splits = "group", group_splits(groups, random_state)
     if claim.balanced:
         balance(unfitted_copy(estimator))  # a refusal is not the failure of a split
     best, all_losses, tallies, notes = _compete(estimator, X, y, claim, groups, splits)
@@ -84,7 +83,8 @@ def hold_out(
         best.claim,
         best.losses,
         all_losses,
-        targets,
+        y,
+        weights=None if groups is None else groups.row_weights(),
         method="holdout" if transfer is None else "disagreement",
         predictor=f"{model_name(model)} fitted on {rows}",
         assumptions=(*assumptions, FIXED_BEFOREHAND, NO_REFIT),

@@ -21,8 +21,8 @@ _MOST_KEYS = 50_000
 # Rows are rounded to about this many bits in all, so that saving with fewer digits changes few.
 _ROW_BITS, _FEWEST_BITS, _MOST_BITS = 40, 5, 14
 _MANY_VALUES = 20
-_UNLIKELY, _BEYOND_CHANCE = 1e-3, 1e-6
-_LARGELY = 0.25
+_SUSPECT, _UNLIKELY, _BEYOND_CHANCE = 1e-2, 1e-3, 1e-6
+_NOTICEABLY, _SELDOM, _LARGELY = 0.01, 0.1, 0.25
 _GIVE_FRESH = "so a certificate from them would be false. Give rows that played no part in the fit."
 
 
@@ -71,12 +71,18 @@ def _group_keys(groups: Groups) -> Any:
 def refuse_reuse(record: dict[str, Any], rows: Comparable, groups: Groups | None) -> list[str]:
     """Raise a ValueError if the rows are largely the fit's own, and return a note if a few are."""
     if rows.sample(1).shape[1] != record["width"]:
-        return []  # the model will say what is wrong with them
-    keys = short_keys(rows, record["steps"])
-    keys = keys[keys.astype(np.int64) < record["ceiling"]]
-    notes = refuse_reused_keys(record, *np.unique(keys, return_counts=True))
+        notes = ["These rows have other columns than the fit's, so reuse could not be checked."]
+    else:
+        keys = short_keys(rows, record["steps"])
+        keys = keys[keys.astype(np.int64) < record["ceiling"]]
+        notes = refuse_reused_keys(record, *np.unique(keys, return_counts=True))
     if groups is not None and "groups" in record:
         _refuse_known_groups(record["groups"], groups)
+    elif groups is not None:
+        notes.append(
+            "The fit was not split by these groups, so it cannot tell whether they are new. If any "
+            "of them had rows in the fit, the claim is false."
+        )
     return notes
 
 
@@ -86,8 +92,8 @@ def refuse_reused_keys(record: dict[str, Any], keys: Any, counts: Indices) -> li
     old, new = np.zeros((2, len(pooled)), dtype=np.int64)
     old[pooled.searchsorted(record["keys"])] = record["counts"]
     new[pooled.searchsorted(keys)] = counts
-    copied = _copied_share(old, new) if len(keys) else 0.0
-    if copied >= _LARGELY:
+    copied, is_sure = _copied_share(old, new) if len(keys) else (0.0, False)
+    if is_sure and copied >= _LARGELY:
         extent = "these rows" if copied > 0.99 else f"about {percent(copied, 2)} of these rows"
         raise ValueError(f"The model was fitted or chosen on {extent}, {_GIVE_FRESH}")
     if not copied:
@@ -108,20 +114,33 @@ def _refuse_known_groups(known: Any, groups: Groups) -> None:
         )
 
 
-def _copied_share(old: Indices, new: Indices) -> float:
-    """The share of the new rows that are copies, from each distinct row's count in each sample."""
+def _copied_share(old: Indices, new: Indices) -> tuple[float, bool]:
+    """The share of the new rows that are copies, and whether chance is all but ruled out.
+
+    `old` and `new` have each distinct row's count in the two samples.
+    """
     m, n = int(old.sum()), int(new.sum())
     if (new <= old).all() and _log_chance_of_a_subset(old, new) < np.log(_BEYOND_CHANCE):
-        return 1.0
+        return 1.0, True
     # Good and Turing: a fresh row equals an old one about as often as an old one equals another.
     # Those equalities come in pairs, so they count as half as many trials.
     n_repeated, n_matched = m - np.count_nonzero(old == 1), int(new[old > 0].sum())
     if n_repeated == m or n_matched == 0:
-        return 0.0
+        return 0.0, False
+    share = float((n_matched / n - n_repeated / m) / (1 - n_repeated / m))
     at_most = betainccinv(n_repeated / 2 + 1, (m - n_repeated) / 2, _UNLIKELY)
-    if bdtrc(n_matched - 1, n, at_most) > _UNLIKELY:
-        return 0.0
-    return float((n_matched / n - n_repeated / m) / (1 - n_repeated / m))
+    if bdtrc(n_matched - 1, n, at_most) <= _UNLIKELY:
+        return share, True
+    if n_repeated > _SELDOM * m:
+        return 0.0, False
+    # That test is blunt for a small sample that seldom repeats. There, a row that occurs twice in
+    # all should have one copy in each sample no more often than two rows drawn at random do.
+    is_pair, by_chance = old + new == 2, 2 * m * n / ((m + n) * (m + n - 1))
+    n_across = np.count_nonzero(is_pair & (old == 1))
+    chance = bdtrc(n_across - 1, np.count_nonzero(is_pair), by_chance) if n_across else 1.0
+    if chance > (_UNLIKELY if n_repeated else _SUSPECT) or share < _NOTICEABLY:
+        return 0.0, False
+    return share, bool(chance <= _UNLIKELY)
 
 
 def _log_chance_of_a_subset(old: Indices, new: Indices) -> float:

@@ -15,10 +15,20 @@ from softmargin._guarantees.repeats import repeat_notes
 from softmargin._guarantees.row_keys import Comparable
 from softmargin._guarantees.sample_checks import known_classes, require_positive, unknown_classes
 from softmargin._guarantees.splitting import Groups, generator
-from softmargin._guarantees.wording import FRESH, NO_REFIT, WARNING, Voice, model_name, source_of
+from softmargin._guarantees.wording import (
+    FRESH,
+    FRESH_GROUPS,
+    NO_REFIT,
+    WARNING,
+    Voice,
+    model_name,
+    source_of,
+)
 
 
-def doubts_about_rows(model: Any, X: Any, groups: Groups | None, voice: Voice) -> list[str]:
+def doubts_about_rows(
+    model: Any, X: Any, groups: Groups | None, voice: Voice, labels: Any = None
+) -> list[str]:
     """Notes on rows that may not be fresh or independent; a ValueError if they plainly are not."""
     is_fit = isinstance(model, CertifiedFit)
     rows, notes = Comparable.for_model(model.model if is_fit else model, X), []
@@ -29,7 +39,7 @@ def doubts_about_rows(model: Any, X: Any, groups: Groups | None, voice: Voice) -
             f"{WARNING}The model was fitted on groups, but these rows count as independent. If "
             f"several come from one group, the claim is false without {voice.option('groups=')}."
         )
-    return notes + repeat_notes(rows, groups, voice)
+    return notes + repeat_notes(rows, groups, voice, labels)
 
 
 def certify_on(
@@ -62,7 +72,7 @@ def certify_on(
         y,
         method="fresh",
         predictor=f"{model_name(estimator)} as it was given",
-        assumptions=(source_of(unit), FRESH, NO_REFIT),
+        assumptions=(source_of(unit), FRESH if groups is None else FRESH_GROUPS, NO_REFIT),
         notes=notes,
         tally=claim.tally(y, predicted),
         unit=unit,

@@ -31,7 +31,7 @@ from softmargin._guarantees.splitting import (
     holdout_size,
 )
 from softmargin._guarantees.transfer import checked_unlabeled
-from softmargin._guarantees.wording import WARNING, Voice, listed
+from softmargin._guarantees.wording import WARNING, listed
 from softmargin._runtime.dask_input import is_dask
 
 METHODS = ("holdout", "margin", "support")
@@ -111,8 +111,9 @@ def fit_certified(
     Warns
     -----
     UserWarning
-        If many rows are copies or near twins, if the model barely beats the baseline, or if it
-        misses most of a class among imbalanced ones. The certificate's `notes` say so too.
+        If many rows are copies or near twins, if the model is little or no better than the
+        baseline, or if it misses most of a class among imbalanced ones. The certificate's `notes`
+        say so too.
 
     See Also
     --------
@@ -145,7 +146,7 @@ def fit_certified(
         X, y = checked_sample(X, y, claim.regression)
         groups = checked_groups(groups, len(y))
         outcome = run_method(estimator, X, y, claim, method, groups, X_unlabeled, random_state)
-        fit = with_rows_reviewed(outcome.fit, X, groups, claim.voice)
+        fit = with_rows_reviewed(outcome.fit, X, y, groups, claim)
     _raise_warnings(fit.certificate)
     return fit
 
@@ -193,11 +194,12 @@ def _refuse_without_holdout(claim: Claim, groups: Groups | None, method: str) ->
 
 
 def with_rows_reviewed(
-    fit: CertifiedFit, X: Any, groups: Groups | None, voice: Voice
+    fit: CertifiedFit, X: Any, y: Any, groups: Groups | None, claim: Claim
 ) -> CertifiedFit:
     """The fit with the fingerprints of its rows, and with a note if they seem to be copies."""
     rows = Comparable.for_model(fit.model, X)
-    notes = (*repeat_notes(rows, groups, voice), *fit.certificate.notes)
+    labels = None if claim.regression else y
+    notes = (*repeat_notes(rows, groups, claim.voice, labels), *fit.certificate.notes)
     certificate = replace(fit.certificate, notes=notes)
     return replace(fit, certificate=certificate, _fingerprints=fingerprints(rows, groups))
 
@@ -263,7 +265,7 @@ def certify(
     else:
         X, y = checked_sample(X, y, claim.regression)
         groups = checked_groups(groups, len(y))
-        doubts = doubts_about_rows(model, X, groups, claim.voice)
+        doubts = doubts_about_rows(model, X, groups, claim.voice, None if claim.regression else y)
         certificate = certify_on(model, X, y, claim, groups, random_state, doubts)
     _raise_warnings(certificate)
     return certificate

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from softmargin._guarantees.training import ignores_class_weight
 from softmargin._runtime.arrays import Floats, Indices
 
 _LEAD = 1e-6
@@ -38,9 +39,9 @@ def _ignored_weights(model: Any) -> Floats | None:
     while hasattr(model, "steps") or hasattr(model, "best_estimator_"):
         model = model.steps[-1][1] if hasattr(model, "steps") else model.best_estimator_
     weights = getattr(model, "class_weight_", None)
-    if weights is None or not hasattr(model, "support_vectors_") or np.ptp(weights) == 0:
+    if weights is None or not hasattr(model, "support_vectors_") or ignores_class_weight(model):
         return None
-    return np.asarray(weights)
+    return np.asarray(weights) if np.ptp(weights) else None
 
 
 def with_largest_at(probabilities: Floats, chosen: Indices) -> Floats:

@@ -3,16 +3,20 @@
 Rows may also repeat by chance, and must then stay. So these are warnings, and nothing is removed.
 """
 
+from typing import Any
+
 import numpy as np
 import scipy.sparse as sp
 
 from softmargin._guarantees.row_keys import Comparable, Keys, row_keys, spreads
 from softmargin._guarantees.splitting import Groups
 from softmargin._guarantees.wording import WARNING, Voice
-from softmargin._runtime.arrays import Floats
+from softmargin._runtime.arrays import Floats, Mask
 from softmargin.bounds._display import percent
 
 _MANY = 0.1
+# A class is oversampled if this share and number of its rows repeat, while hardly any others do.
+_MANY_OF_A_CLASS, _FEWEST_COPIES, _HARDLY_ANY = 0.2, 4, 0.01
 _FEWEST_ROWS, _FEWEST_SUBJECTS = 30, 15
 _MOST_CELLS = 10_000_000
 _N_PROBES, _N_NEIGHBORS = 100, 30
@@ -22,7 +26,10 @@ _OUTSTANDING, _MOSTLY = 6.0, 0.6
 _LEAST_RATIO = 1.45
 
 
-def repeat_notes(rows: Comparable, groups: Groups | None, voice: Voice) -> list[str]:
+def repeat_notes(
+    rows: Comparable, groups: Groups | None, voice: Voice, labels: Any = None
+) -> list[str]:
+    """`labels` has each row's class, if there are classes."""
     if len(rows) < _FEWEST_ROWS:
         return []
     keys = np.concatenate([row_keys(block) for block in rows.blocks()])
@@ -34,6 +41,8 @@ def repeat_notes(rows: Comparable, groups: Groups | None, voice: Voice) -> list[
             "are copies or repeated measurements, the certificate is too good: remove the copies, "
             f"or put them in one group with {voice.option('groups=')}. Repeats by chance are fine."
         ]
+    if labels is not None and share and (notes := _oversampled(keys, groups, labels, voice)):
+        return notes
     if groups is None and isinstance(rows.whole, np.ndarray):
         distinct = np.sort(np.unique(keys, return_index=True)[1])
         if len(distinct) >= _FEWEST_ROWS and _share_with_twins(rows.whole[distinct]) > _MOSTLY:
@@ -49,8 +58,31 @@ def _repeated_share(keys: Keys, groups: Groups | None) -> float:
     if groups is None:
         ordered = np.sort(keys)
         return np.count_nonzero(ordered[1:] == ordered[:-1]) / len(keys)
+    return float(np.mean(_is_repeat(keys, groups)))
+
+
+def _is_repeat(keys: Keys, groups: Groups | None) -> Mask:
     _, first, kind = np.unique(keys, return_index=True, return_inverse=True)
-    return float(np.mean(groups.codes != groups.codes[first][kind]))
+    units = np.arange(len(keys)) if groups is None else groups.codes
+    return units != units[first][kind]
+
+
+def _oversampled(keys: Keys, groups: Groups | None, labels: Any, voice: Voice) -> list[str]:
+    """Copies that are few among all the rows may still be enough to flatter a rare class."""
+    classes, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    copies = np.bincount(codes[_is_repeat(keys, groups)], minlength=len(classes))
+    is_copied = copies >= np.maximum(_MANY_OF_A_CLASS * sizes, _FEWEST_COPIES)
+    n_others = sizes[~is_copied].sum()
+    others_are_clean = copies[~is_copied].sum() < _HARDLY_ANY * n_others
+    if not (is_copied.any() and others_are_clean and 2 * n_others > len(keys)):
+        return []
+    worst = (is_copied * copies / sizes).argmax()
+    return [
+        f"{WARNING}{copies[worst]:,} of the {sizes[worst]:,} rows of class "
+        f"{voice.label(classes.tolist()[worst])!r} have the same features as another row, unlike "
+        "those of other classes. If they are copies, the certificate is too good: remove them, and "
+        f"give that class more weight with {voice.option('balanced=True')}."
+    ]
 
 
 def _share_by_chance(rows: Comparable) -> float:

@@ -26,6 +26,16 @@ _NOT_FINITE = 1e150
 
 
 @dataclass(frozen=True)
+class _ByName:
+    """A model that picks its columns by name takes them in any order, and among others."""
+
+    names: list[str]
+
+    def transform(self, X: Any) -> Any:
+        return X[self.names] if set(self.names) <= set(getattr(X, "columns", ())) else X
+
+
+@dataclass(frozen=True)
 class Comparable:
     """A table counts as its model encodes it, so formats and unused columns make no difference."""
 
@@ -35,7 +45,10 @@ class Comparable:
     @classmethod
     def for_model(cls, model: Any, X: Any) -> Self:
         first = model.steps[0][1] if hasattr(model, "steps") else None
-        return cls(X, first if isinstance(first, TableEncoder | SparseScaler) else None)
+        if isinstance(first, TableEncoder | SparseScaler):
+            return cls(X, first)
+        names = getattr(model, "feature_names_in_", None)
+        return cls(X, None if names is None else _ByName(list(names)))
 
     def __len__(self) -> int:
         return _num_samples(self.X)

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from softmargin._guarantees.losses import missing_values
-from softmargin._runtime.arrays import Indices
+from softmargin._runtime.arrays import Floats, Indices
 
 N_HOLDOUTS = 3
 
@@ -24,6 +24,10 @@ class Groups:
     def one_row_each(self, order: Indices) -> Indices:
         """Each group's first row in `order`: a random one of its rows if the order is random."""
         return order[np.unique(self.codes[order], return_index=True)[1]]
+
+    def row_weights(self) -> Floats:
+        """Each row's chance of being the one that is drawn from its group."""
+        return 1 / np.bincount(self.codes)[self.codes]
 
 
 def checked_groups(groups: Any, n_samples: int) -> Groups | None:
@@ -66,8 +70,8 @@ def row_splits(n_samples: int, random_state: Any, unit: str = "row") -> list[Spl
     return [(np.delete(order, part), order[part]) for part in parts]
 
 
-def group_splits(groups: Groups, random_state: Any) -> tuple[list[Split], Indices]:
-    """All rows of the training groups against one row of each held-out group; each group's row.
+def group_splits(groups: Groups, random_state: Any) -> list[Split]:
+    """All rows of the training groups against one row of each held-out group.
 
     Rows of one group are not independent trials, so the others of a held-out group go unused.
     """
@@ -75,11 +79,10 @@ def group_splits(groups: Groups, random_state: Any) -> tuple[list[Split], Indice
     by_group = row_splits(len(groups.names), random, unit="group")
     order = random.permutation(len(groups.codes))
     scored = groups.one_row_each(order)
-    splits = [
+    return [
         (order[np.isin(groups.codes[order], training)], scored[held_out])
         for training, held_out in by_group
     ]
-    return splits, scored
 
 
 def fold_numbers(groups: Indices, n_folds: int, labels: Any = None) -> Indices:

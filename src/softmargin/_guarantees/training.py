@@ -6,7 +6,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.pipeline import Pipeline
 from sklearn.utils.class_weight import compute_sample_weight
@@ -31,9 +31,9 @@ def balance(model: Any) -> str | None:
         settings = part.get_params(deep=False)
         if settings.get("scoring", "") is None and settings.get("criterion", "cv") == "cv":
             part.set_params(scoring="balanced_accuracy")
-        if "class_weight" in settings:
-            if isinstance(settings["class_weight"], dict):
-                raise ValueError("balanced=True sets the class weights, so give no class_weight.")
+        if isinstance(settings.get("class_weight"), dict):
+            raise ValueError("balanced=True sets the class weights, so give no class_weight.")
+        if "class_weight" in settings and not ignores_class_weight(part):
             part.set_params(class_weight=settings["class_weight"] or "balanced")
             return None
         if has_fit_parameter(part, "sample_weight"):
@@ -44,6 +44,39 @@ def balance(model: Any) -> str | None:
                 f"{model_name(part)} has neither. per_class=True gives the limits without weights."
             )
         part = settings["estimator"]
+        grid = settings.get("param_grid", settings.get("param_distributions"))
+        if rivals := _classifiers_in(grid):
+            return _balance_rivals([part, *rivals], path)
+
+
+def ignores_class_weight(model: Any) -> bool:
+    """scikit-learn's NuSVC takes the argument, but LIBSVM applies it to C, which ν-SVC lacks."""
+    kinds = type(model).__mro__  # by name, to spare the import
+    return any(
+        kind.__name__ == "NuSVC" and kind.__module__.startswith("sklearn.") for kind in kinds
+    )
+
+
+def _classifiers_in(grid: Any) -> list[Any]:
+    """Those that a search puts in the place of its own."""
+    grids = [grid] if isinstance(grid, dict) else grid or []
+    lists = [
+        values for each in grids for values in each.values() if isinstance(values, list | tuple)
+    ]
+    estimators = [each for values in lists for each in values if isinstance(each, BaseEstimator)]
+    return [each for each in estimators if is_classifier(each)]
+
+
+def _balance_rivals(models: list[Any], path: str) -> str | None:
+    names = [balance(model) for model in models]
+    if all(names):
+        return f"{path}{names[0]}"
+    if any(names):  # the rows' weights would reach the others too, on top of their own
+        raise ValueError(
+            "balanced=True needs the classifiers of a search to be weighted in one way, but only "
+            "some of them have class_weight. per_class=True gives the limits without weights."
+        )
+    return None
 
 
 def train(model: Any, X: Any, y: Any, *, balanced: bool, groups: Indices | None) -> Any:

@@ -3,7 +3,7 @@
 import math
 from typing import TYPE_CHECKING, Any
 
-from softmargin._guarantees.class_limits import Tally, is_imbalanced, summed_limits
+from softmargin._guarantees.class_limits import Tally, is_imbalanced, recall_limits, summed_limits
 from softmargin._guarantees.wording import WARNING, listed, percent_down
 from softmargin.bounds._display import percent, percent_exact, percent_up
 
@@ -16,10 +16,16 @@ _LOOSE = 0.1
 _BARELY = 0.8
 _FEWEST_TO_JUDGE = 5
 _GOOD_RECALL = 0.8
+_OUTNUMBERED = 1.5
 
 
 def why_no_tolerance(claim: "Claim", miss_rate: float, n: int, unit: str) -> str:
     if claim.bound(0, n) <= miss_rate:
+        if claim.voice.uses_flags:
+            return (
+                f"Too many tested {unit}s have a target that cannot be read, and so count as "
+                "misses. Mend them, or give a larger --miss-rate."
+            )
         return "Too many of its predictions are NaN or infinite."
     needed = math.ceil(math.log(claim.delta) / math.log1p(-miss_rate))
     return (
@@ -37,27 +43,24 @@ def weaknesses(
     baseline: float,
     limits: dict[str, Any],
 ) -> list[str]:
-    best_possible, found = claim.bound(0, n), []
-    if upper_bound >= baseline and summed_limits(limits) > 1:
-        found.append(
-            "The bound does not beat the baseline, but the limits beat guessing: they add up to "
-            f"{percent_down(summed_limits(limits))}, where a guess reaches 100% at most."
-        )
-    elif claim.miss_rate is None and 0 < baseline <= best_possible:
+    best_possible, total = claim.bound(0, n), summed_limits(limits)
+    if claim.miss_rate is None and 0 < baseline <= best_possible and total <= 1:
         return [
             f"The data is too small to support a claim: with {n:,} held out, even a model that "
             f"made no mistake would get {percent_up(best_possible)}, which does not beat the "
             "baseline."
         ]
-    elif upper_bound >= baseline:
+    found = _little_learned(claim, estimate, baseline, limits)
+    if upper_bound >= baseline and total > 1:
         found.append(
-            "The bound does not beat the baseline, so it does not show that the model has "
-            "learned anything."
+            "The bound does not beat the baseline, but the limits beat guessing: they add up to "
+            f"{percent_down(total)}, where a guess reaches 100% at most."
         )
-    elif estimate > _BARELY * baseline and not claim.balanced:
+    elif upper_bound >= baseline:
+        nor = ", nor do the limits beat guessing" if limits else ""
         found.append(
-            f"{WARNING}The model barely beats the baseline: it avoids only about "
-            f"{percent(max(1 - estimate / baseline, 0), 2)} of the baseline's errors."
+            f"The bound does not beat the baseline{nor}, so the certificate does not show that "
+            "the model has learned anything."
         )
     if upper_bound - estimate > _LOOSE:
         found.append(
@@ -67,8 +70,37 @@ def weaknesses(
     return found
 
 
-def class_doubts(claim: "Claim", pooled: Tally, has_limits: bool) -> list[str]:
-    """A note where the error rate hides how the model does on some class."""
+def _little_learned(
+    claim: "Claim", estimate: float, baseline: float, limits: dict[str, Any]
+) -> list[str]:
+    """A model that finds every class may well make more errors than the baseline."""
+    recalls = [part["estimate"] for part in recall_limits(limits) if part["estimate"] is not None]
+    good_enough = 1 - _BARELY * (1 - 1 / max(len(recalls), 1))
+    if claim.balanced and len(recalls) > 1:
+        if (mean := sum(recalls) / len(recalls)) > good_enough:
+            return []
+        return [
+            f"{WARNING}The model barely beats guessing, if at all: its recall averages about "
+            f"{percent(mean, 2)}, and a guess's {percent(1 / len(recalls), 2)}."
+        ]
+    finds_every_class = len(recalls) > 1 and min(recalls) > good_enough
+    if finds_every_class or not baseline or estimate <= _BARELY * baseline:
+        return []
+    if estimate >= baseline:
+        return [f"{WARNING}The model seems to be no better than the baseline."]
+    return [
+        f"{WARNING}The model barely beats the baseline: it avoids only about "
+        f"{percent(1 - estimate / baseline, 2)} of the baseline's errors."
+    ]
+
+
+def class_doubts(
+    claim: "Claim", own: Tally, pooled: Tally, unit: str, has_limits: bool
+) -> list[str]:
+    """A note where the error rate hides how the model does on some class.
+
+    The rates are those of all the hold-outs' models, which may differ. `own` is the winner's.
+    """
     voice, rows = claim.voice, +pooled.rows
     recalls = {
         label: 1 - pooled.misses[label] / count
@@ -81,18 +113,23 @@ def class_doubts(claim: "Claim", pooled: Tally, has_limits: bool) -> list[str]:
         return []
     label = missed[0] if missed else min(rows, key=rows.__getitem__)
     recall = 1 - pooled.misses[label] / rows[label]
+    is_fit, (misses, n) = claim.n_candidates > 1, own.within(label)
     facts = (
-        f"Class {voice.label(label)!r} has {percent(rows[label] / rows.total(), 2)} of the rows, "
-        f"and the model finds about {percent(recall, 2)} of those."
+        f"Class {voice.label(label)!r} has {rows[label]:,} of the {rows.total():,} {unit}s tested, "
+        f"and the model finds about {percent(recall, 2)} of those"
     )
+    facts += f" ({n - misses:,} of {n:,} in its own hold-out)." if is_fit and has_limits else "."
     if missed:
         names = listed([voice.label(each) for each in missed])
         note = f"{WARNING * imbalanced}The model misses most rows of {names}. {facts}"
     else:
         note = f"The classes are imbalanced. {facts}"
-    is_fit = claim.n_candidates > 1
-    if is_fit and imbalanced and recall < _GOOD_RECALL and not claim.balanced:
-        note += f" With {voice.option('balanced=True')}, every class weighs the same."
+    is_outnumbered = imbalanced or _OUTNUMBERED * rows[label] < max(rows.values())
+    if is_fit and is_outnumbered and recall < _GOOD_RECALL and not claim.balanced:
+        note += (
+            f" With {voice.option('balanced=True')}, every class weighs the same (to pick the "
+            f"better of both runs, give each a confidence of {(1 + claim.confidence) / 2:.10g})."
+        )
     if not has_limits:
         note += f" With {voice.option('per_class=True')}, each class gets a limit of its own."
     return [note]

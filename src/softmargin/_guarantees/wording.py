@@ -23,12 +23,20 @@ FRESH = (
     "These rows played no part in making or choosing the model or the claim, and no other model "
     "was picked or dropped by its score on them."
 )
+FRESH_GROUPS = (
+    "No row of these groups played a part in making or choosing the model or the claim, and no "
+    "other model was picked or dropped by its score on them."
+)
 NO_REFIT = "The model predicts each row from that row alone, and is not fitted again."
 KNOWN_CLASSES = "New rows belong to the model's classes, and to no others."
 # Starts a note that must not be overlooked. The library raises such a note as a warning too.
 WARNING = "Warning: "
 
-_FLAGS = {"balanced=True": "--balanced", "per_class=True": "--per-class", "groups=": "--group"}
+_FLAGS = {
+    "balanced=True": "--balanced",
+    "per_class=True": "--per-class",
+    "groups=": "--group",
+}
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,22 @@
 """The job of `softmargin certify`."""
 
 import dataclasses
+from pathlib import Path
 from typing import Any
 
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from softmargin._guarantees.certificate import Certificate
+from softmargin._guarantees.certified_fit import CertifiedFit
 from softmargin._guarantees.fresh import certify_on, doubts_about_rows
 from softmargin._guarantees.splitting import checked_groups
+from softmargin._tables.cells import find_columns
 from softmargin._tables.marks import unmarked
+from softmargin._tables.reading import Reading
 from softmargin._workflow.choices import Options, chosen_claim, scored_target
-from softmargin._workflow.dataset import Dataset, about
-from softmargin._workflow.review import odd_cells, without_cell_warnings
+from softmargin._workflow.dataset import Dataset, about, column_position, read_for_model
+from softmargin._workflow.likely_groups import likely_group_notes
+from softmargin._workflow.review import needed_columns, odd_cells, without_cell_warnings
 from softmargin._workflow.table_model import TableModel, file_digest
 from softmargin._workflow.target import REGRESSION, labeled_sample, wrong_where_unreadable
 
@@ -35,6 +40,17 @@ class _ScoredRegressor(RegressorMixin, BaseEstimator):
         return wrong_where_unreadable(self.pipeline.predict(X), X)
 
 
+def read_fresh(path: Path, model: TableModel, reading: Reading, group: str | None) -> Dataset:
+    """The column of the groups stays among the features, if the model was fitted on it."""
+    if group is None or find_columns([group], needed_columns(model.fit.model[0])) == [None]:
+        return read_for_model(path, model.layout, reading, group=group)
+    data = read_for_model(path, model.layout, reading)
+    with about(path):
+        cells = data.written.to_series(column_position(group, data.written.columns))
+    layout = dataclasses.replace(data.layout, group=cells.name)
+    return dataclasses.replace(data, groups=cells, layout=layout)
+
+
 def certify_dataset(
     model: TableModel, data: Dataset, options: Options
 ) -> tuple[Certificate, dict[str, Any]]:
@@ -50,7 +66,10 @@ def certify_dataset(
         sample = labeled_sample(data, model.task, count_unreadable=True)
         claim = chosen_claim(options, model.task, sample.spellings | model.spellings, 1)
         groups = checked_groups(sample.groups, len(sample.y))
-        doubts = doubts_about_rows(model.fit, unmarked(sample.X), groups, claim.voice)
+        X, labels = unmarked(sample.X), None if claim.regression else sample.y
+        fit = _knowing_groups_of(data.layout.group, model)
+        doubts = doubts_about_rows(fit, X, groups, claim.voice, labels)
+        doubts += likely_group_notes(X, sample.y, not claim.regression, groups)
         scored = (_ScoredRegressor if claim.regression else _ScoredClassifier)(model.fit.model)
         y, claim = scored_target(sample, claim)
         certificate = certify_on(scored, sample.X, y, claim, groups, options.seed, doubts)
@@ -63,6 +82,15 @@ def certify_dataset(
         "groups": groups and len(groups.names),
         "notes": [*data.notes, *sample.notes, *notes],
     }
+
+
+def _knowing_groups_of(column: str | None, model: TableModel) -> CertifiedFit:
+    """The fit, without its groups' names if they come from another column than this."""
+    fit, own = model.fit, model.layout.group
+    if fit._fingerprints is None or not (column and own) or find_columns([column], [own]) == [0]:
+        return fit
+    record = {key: value for key, value in fit._fingerprints.items() if key != "groups"}
+    return dataclasses.replace(fit, _fingerprints=record)
 
 
 def _with_own_claims(options: Options, model: TableModel) -> Options:

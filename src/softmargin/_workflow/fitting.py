@@ -36,6 +36,7 @@ from softmargin._workflow.target import (
     check_learnable,
     given_labels,
     labeled_sample,
+    readable_rows,
     typed_labels,
 )
 
@@ -140,18 +141,18 @@ def _for_user(
     """The fit under its estimator's name, with any doubts about the file's rows."""
     X, certificate = unmarked(sample.X), fit.certificate
     rows_used = certificate.predictor.rpartition(" fitted on ")[2]
-    doubts = [] if groups else likely_group_notes(X, sample.y, not claim.regression)
+    doubts = likely_group_notes(X, sample.y, not claim.regression, groups)
     certificate = dataclasses.replace(
         certificate,
         predictor=f"{name} with its preprocessing fitted on {rows_used}",
         notes=(*doubts, *certificate.notes),
     )
     fit = dataclasses.replace(fit, certificate=sample.qualified(certificate))
-    return with_rows_reviewed(fit, X, groups, claim.voice)
+    return with_rows_reviewed(fit, X, sample.y, groups, claim)
 
 
 def _about_classes(fit: CertifiedFit, sample: Sample) -> dict[str, Any]:
-    spellings, counts = sample.spellings, class_counts(sample.y)
+    spellings, counts = sample.spellings, class_counts(readable_rows(sample.X, sample.y)[1])
     return {
         "classes": [spellings[key] for key in fit.model.classes_.astype(str)],
         "class_counts": {spellings[key]: counts[key] for key in counts if key in spellings},

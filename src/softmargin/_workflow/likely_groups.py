@@ -1,4 +1,4 @@
-"""Noticing a column that names patients, batches or the like when --group was not given."""
+"""Noticing a column of patients, batches or the like that the splits do not keep together."""
 
 import re
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from softmargin._guarantees.splitting import Groups
 from softmargin._guarantees.wording import WARNING
 from softmargin._tables.cells import shown
 
@@ -19,10 +20,17 @@ _NAME = re.compile(rf"(?:{_SUBJECTS})(?:id|no|nr|number|code|name)?|id", re.IGNO
 _ODD, _FEWEST_TO_JUDGE = 0.05, 10
 
 
-def likely_group_notes(X: Any, y: Any, is_classification: bool) -> list[str]:
-    """A column counts if its values repeat, and by its name or by deciding the label outright."""
+def likely_group_notes(X: Any, y: Any, is_classification: bool, groups: Groups | None) -> list[str]:
+    """A column counts if its values repeat, and by its name or by deciding the label outright.
+
+    With `groups` it must repeat across them, as a patient does who gave several samples.
+    """
     if not isinstance(X, pl.DataFrame):
         return []
+    unit = "rows"
+    if groups is not None:
+        one_each = np.sort(groups.one_row_each(np.arange(len(y))))
+        X, y, unit = X[one_each], y[one_each], "of the present groups"
     X, y = X.head(_MOST_ROWS), y[:_MOST_ROWS]
     for cells in X.iter_columns():
         is_named = _NAME.fullmatch(re.sub(r"[\W_]", "", cells.name))
@@ -34,7 +42,7 @@ def likely_group_notes(X: Any, y: Any, is_classification: bool) -> list[str]:
         if is_named or _decides(cells, y, is_classification):
             return [
                 f"{WARNING}Column {shown(cells.name)} seems to name groups: its {n_values:,} "
-                f"values have about {len(y) / n_values:,.1f} rows each. If rows of one group are "
+                f"values have about {len(y) / n_values:,.1f} {unit} each. If rows of one group are "
                 "alike, the certificate is too good for new groups. Then pass "
                 f"--group {shown(cells.name)}."
             ]
