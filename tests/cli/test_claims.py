@@ -211,7 +211,13 @@ def test_certify_takes_groups_that_the_fit_did_not_have(run, folder, tmp_path):
     assert "--group 'tube'" in run("certify", model, new).stdout
     found = certificate(run("certify", model, new, "--group=Tube", "--json"))
     assert (found["unit"], found["n_units"]) == ("group", 500)
-    assert "cannot tell whether they are new" in " ".join(found["notes"])
+    assert "cannot tell whether they are new" in found["notes"][0]
+
+    again = pl.read_csv(folder / "spectra.csv").with_columns(column_0=pl.col("column_0") + 1)
+    again.write_csv(tmp_path / "again")
+    assert (
+        "here again" in run("certify", model, tmp_path / "again", "--group=tube", status=2).stderr
+    )
 
 
 def test_group_names_of_another_column_are_not_compared(run, tmp_path):

@@ -269,3 +269,13 @@ def test_the_advice_to_balance_names_its_price_and_the_models_own_count():
 
 def _is_held_out(model, X):
     return not np.isin(X[:, 0], model.support_vectors_[:, 0]).any()
+
+
+def test_no_advice_is_given_that_cannot_help():
+    X, y = rare_class(400)
+    refit = sm.fit_certified(sm.SVC(), X, y, X_unlabeled=rare_class(400, seed=1)[0])
+    assert "misses most rows" in str(refit.certificate)
+    y = (np.arange(300) % 2) * (np.arange(300) != 1) + 2 * (np.arange(300) == 1)
+    typo = sm.fit_certified(FirstColumn(), np.c_[y % 2, np.arange(300)], y, per_class=True)
+    assert "Class 2 has 1 of" in str(typo.certificate)
+    assert "=True" not in f"{refit.certificate} {typo.certificate}"

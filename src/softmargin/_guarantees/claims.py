@@ -212,7 +212,9 @@ def issue_from_counts(
     limits, doubts = {}, []
     if tally is not None:
         limits = claim.limits(tally, pooled or tally)
-        doubts = verdicts.class_doubts(claim, tally, pooled or tally, unit, has_limits=bool(limits))
+        doubts = verdicts.class_doubts(
+            claim, tally, pooled or tally, unit, has_limits=bool(limits), advises=bound is None
+        )
     if claim.miss_rate is not None and tolerance == math.inf:
         verdict = [verdicts.why_no_tolerance(claim, claim.miss_rate, n, unit)]
     else:

@@ -105,7 +105,12 @@ def refuse_reused_keys(record: dict[str, Any], keys: Any, counts: Indices) -> li
 
 
 def _refuse_known_groups(known: Any, groups: Groups) -> None:
-    shared = [groups.names[at] for at in np.flatnonzero(np.isin(_group_keys(groups), known))]
+    places = np.flatnonzero(np.isin(_group_keys(groups), known))
+    refuse_groups([groups.names[at] for at in places])
+
+
+def refuse_groups(shared: list[Any]) -> None:
+    """Raise a ValueError if there are any of these groups, which the fit is known to have had."""
     if shared:
         raise ValueError(
             f"The model was fitted or chosen on groups that are here again ({listed(shared)}), but "

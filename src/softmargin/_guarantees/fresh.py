@@ -53,9 +53,9 @@ def certify_on(
 ) -> Certificate:
     """`certify`, once its input is checked."""
     estimator = model.model if isinstance(model, CertifiedFit) else model
-    notes, unit = doubts, "row"
+    notes, unit = [], "row"
     if not claim.regression:
-        notes = [*doubts, *unknown_classes(estimator, y[claim.in_a_class(y)])]
+        notes = unknown_classes(estimator, y[claim.in_a_class(y)])
         claim = _for_model(claim, estimator, y)
     if groups is not None:
         scored = groups.one_row_each(generator(random_state).permutation(len(y)))
@@ -65,7 +65,7 @@ def certify_on(
     predicted = predictions(model.predict, X, len(y))
     probe.check(model.predict, predicted, regression=claim.regression)
     losses = row_losses(claim, predicted, y)
-    return issue(
+    certificate = issue(
         claim,
         losses,
         [losses],
@@ -77,6 +77,7 @@ def certify_on(
         tally=claim.tally(y, predicted),
         unit=unit,
     )
+    return replace(certificate, notes=(*doubts, *certificate.notes))
 
 
 def _for_model(claim: Claim, estimator: Any, y: Any) -> Claim:

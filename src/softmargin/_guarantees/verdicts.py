@@ -95,11 +95,12 @@ def _little_learned(
 
 
 def class_doubts(
-    claim: "Claim", own: Tally, pooled: Tally, unit: str, has_limits: bool
+    claim: "Claim", own: Tally, pooled: Tally, unit: str, has_limits: bool, advises: bool
 ) -> list[str]:
     """A note where the error rate hides how the model does on some class.
 
     The rates are those of all the hold-outs' models, which may differ. `own` is the winner's.
+    It `advises` other options only where they can be used.
     """
     voice, rows = claim.voice, +pooled.rows
     recalls = {
@@ -118,14 +119,19 @@ def class_doubts(
         f"Class {voice.label(label)!r} has {rows[label]:,} of the {rows.total():,} {unit}s tested, "
         f"and the model finds about {percent(recall, 2)} of those"
     )
-    facts += f" ({n - misses:,} of {n:,} in its own hold-out)." if is_fit and has_limits else "."
+    facts += (
+        f" ({n - misses:,} of {n:,} in its own hold-out)." if is_fit and has_limits and n else "."
+    )
     if missed:
         names = listed([voice.label(each) for each in missed])
         note = f"{WARNING * imbalanced}The model misses most rows of {names}. {facts}"
     else:
         note = f"The classes are imbalanced. {facts}"
+    if not advises:
+        return [note]
     is_outnumbered = imbalanced or _OUTNUMBERED * rows[label] < max(rows.values())
-    if is_fit and is_outnumbered and recall < _GOOD_RECALL and not claim.balanced:
+    could_gain = is_outnumbered and label in recalls and recall < _GOOD_RECALL
+    if is_fit and could_gain and not claim.balanced:
         note += (
             f" With {voice.option('balanced=True')}, every class weighs the same (to pick the "
             f"better of both runs, give each a confidence of {(1 + claim.confidence) / 2:.10g})."

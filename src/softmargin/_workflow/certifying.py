@@ -4,13 +4,17 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
+import polars as pl
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from softmargin._guarantees.certificate import Certificate
 from softmargin._guarantees.certified_fit import CertifiedFit
+from softmargin._guarantees.fingerprints import refuse_groups
 from softmargin._guarantees.fresh import certify_on, doubts_about_rows
-from softmargin._guarantees.splitting import checked_groups
+from softmargin._guarantees.splitting import Groups, checked_groups
 from softmargin._tables.cells import find_columns
+from softmargin._tables.encoder import TableEncoder
+from softmargin._tables.labels import label_keys
 from softmargin._tables.marks import unmarked
 from softmargin._tables.reading import Reading
 from softmargin._workflow.choices import Options, chosen_claim, scored_target
@@ -66,6 +70,8 @@ def certify_dataset(
         sample = labeled_sample(data, model.task, count_unreadable=True)
         claim = chosen_claim(options, model.task, sample.spellings | model.spellings, 1)
         groups = checked_groups(sample.groups, len(sample.y))
+        if groups is not None:
+            refuse_groups(_among_categories(groups, data.layout.group, model.fit.model[0]))
         X, labels = unmarked(sample.X), None if claim.regression else sample.y
         fit = _knowing_groups_of(data.layout.group, model)
         doubts = doubts_about_rows(fit, X, groups, claim.voice, labels)
@@ -82,6 +88,16 @@ def certify_dataset(
         "groups": groups and len(groups.names),
         "notes": [*data.notes, *sample.notes, *notes],
     }
+
+
+def _among_categories(groups: Groups, column: str | None, encoder: Any) -> list[Any]:
+    """A model that has the groups' column as a feature knows the groups that it was trained on."""
+    if column is None or not isinstance(encoder, TableEncoder):
+        return []
+    (at,) = find_columns([column], [each["name"] for each in encoder.columns_])
+    categories = [] if at is None else encoder.columns_[at].get("categories", [])
+    known = set(label_keys(pl.Series(categories, dtype=pl.String)))
+    return [name for name in groups.names if name in known]
 
 
 def _knowing_groups_of(column: str | None, model: TableModel) -> CertifiedFit:
