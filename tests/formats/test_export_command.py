@@ -103,6 +103,8 @@ def test_a_bare_model_needs_no_range_file_and_its_text_labels_are_numbered():
     sm.save(model := sm.SVC().fit(X, np.where(y > 0, "yes", "no")), "model")
     assert "1='no', 2='yes'" in ours("export model --to libsvm -o out").stderr
     assert not Path("out.range").exists()
+    Path("out.range").touch()
+    assert "out.range is left from another" in ours("export model --to libsvm -o out").stderr
     dump("test", X, y)
     theirs("svm-predict test out answers")
     assert ((np.loadtxt("answers") == 2) == (model.predict(X) == "yes")).all()
@@ -116,7 +118,7 @@ def test_libsvms_own_model_becomes_onnx_with_its_ties_and_probabilities():
     theirs("svm-train -t 0 -b 1 train model")
     theirs("svm-predict test model answers")
     theirs("svm-predict -b 1 test model chances")
-    ours("export model --to onnx -o out.onnx")
+    assert "Column 0 of X is the index 1" in ours("export model --to onnx -o out.onnx").stderr
     found = run(onnx.load("out.onnx"), {"X": new})
     votes = np.sort(found["scores"].round(), axis=1)
     assert (votes[:, -1] == votes[:, -2]).sum() > 10
@@ -155,5 +157,5 @@ def test_other_refusals(monkeypatch):
     assert "replace the input" in ours("export out.range --to libsvm -o out", status=2).stderr
     assert "not a softmargin model" in ours("export train --to onnx -o out", status=2).stderr
     monkeypatch.setitem(sys.modules, "onnx", None)
-    assert "softmargin[onnx]" in ours("export out.range --to onnx -o out", status=2).stderr
+    assert "pip install onnx" in ours("export out.range --to onnx -o out", status=2).stderr
     assert not Path("out").exists()

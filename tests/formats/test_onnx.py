@@ -130,6 +130,49 @@ def test_each_step_on_rows_with_repeats_and_beyond_its_range(step):
     assert_same_answers(model, np.vstack([new, np.exp(NEW)]))
 
 
+COUNTS = 1.0 + np.random.default_rng(0).poisson(3, (120, 4))
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        (pre.FunctionTransformer(np.log10), pre.KBinsDiscretizer(4, encode="ordinal")),
+        (pre.FunctionTransformer(np.log10), pre.OneHotEncoder(handle_unknown="ignore")),
+        (pre.FunctionTransformer(np.tanh), pre.Binarizer(threshold=np.tanh(3))),
+        (pre.PowerTransformer(), pre.MinMaxScaler(), pre.QuantileTransformer(n_quantiles=50)),
+        (pre.Normalizer(), pre.KBinsDiscretizer(encode="ordinal")),
+    ],
+    ids=lambda steps: "-".join(type(step).__name__ for step in steps),
+)
+def test_counts_that_a_function_puts_right_on_a_later_steps_jumps(steps):
+    model = make_pipeline(*steps, sm.SVR()).fit(COUNTS, COUNTS.sum(axis=1))
+    assert_same_answers(model, COUNTS)
+
+
+def test_the_check_tries_the_counts_that_lead_to_a_jump(monkeypatch):
+    steps = pre.FunctionTransformer(np.log), pre.KBinsDiscretizer(4, encode="ordinal")
+    model = make_pipeline(*steps, sm.SVR()).fit(COUNTS, COUNTS.sum(axis=1))
+    monkeypatch.setitem(scalers._FUNCTIONS, np.log, lambda x: x.op("Log") - 1e-11)
+    with pytest.raises(ValueError, match="disagrees with it on the rows that reach SVR"):
+        sm.to_onnx(model)
+
+
+def test_quantiles_of_rounding_error_are_refused():
+    steps = pre.FunctionTransformer(np.log), pre.QuantileTransformer(n_quantiles=50)
+    with pytest.raises(ValueError, match="little in it but rounding error"):
+        sm.to_onnx(make_pipeline(*steps, sm.SVR()).fit(1e13 + COUNTS, COUNTS.sum(axis=1)))
+
+
+def test_a_step_that_passes_over_a_sparse_rows_zeros_is_refused():
+    rows, y = sp.csr_matrix(COUNTS * (COUNTS > 3)), COUNTS.sum(axis=1)
+    model = make_pipeline(pre.QuantileTransformer(n_quantiles=50), sm.SVR())
+    assert_same_answers(model.fit(rows, y), rows)
+    model[0].set_params(output_distribution="normal")
+    assert_same_answers(model.fit(rows.toarray(), y), rows.toarray())
+    with pytest.raises(ValueError, match="fitted on sparse rows"):
+        sm.to_onnx(model.fit(rows, y))
+
+
 @pytest.mark.parametrize(
     "transformer",
     [
@@ -173,6 +216,7 @@ def test_a_score_of_exactly_zero_falls_as_in_python():
         assert_same_answers(model, np.array([[0.0], [-1.0], [1.0]]))
 
 
+@pytest.mark.filterwarnings("ignore:The model seems to be no better")
 def test_a_certified_fits_probabilities_agree_with_its_labels():
     estimator = sm.SVC(probability=True, random_state=0, class_weight={0: 3})
     fit = sm.fit_certified(estimator, NEW[:100], np.arange(100) % 4)
@@ -196,6 +240,12 @@ def test_normal_scores_are_exact_at_the_median_and_the_ends():
     step = pre.QuantileTransformer(n_quantiles=3, output_distribution="normal")
     model = make_pipeline(step, sm.KernelRidge()).fit([[1.0], [2.0], [3.0]], [-5, 0, 5])
     assert_same_answers(model, np.array([[0.0], [2.0], [9.0]]), tolerance=1e-13)
+
+
+def test_a_step_that_works_in_place():
+    model = make_pipeline(pre.StandardScaler(copy=False), sm.SVC()).fit(3 * X, TWO)
+    scores = run(sm.to_onnx(model), {"X": NEW})["scores"]
+    np.testing.assert_allclose(scores, model.decision_function(NEW.copy()), atol=1e-11)
 
 
 def test_a_lone_feature_is_scaled_in_float64():
@@ -249,6 +299,26 @@ def test_a_tables_cells_are_read_as_python_reads_them():
     inputs = {"kind": np.array(odd, object), "scores_": sizes, "day": 1.0 * days}
     graph = assert_same_answers(model, new, inputs)
     assert [each.name for each in graph.graph.input] == list(inputs)
+
+
+def test_categories_are_found_as_the_training_file_spelled_them():
+    wide = "\uff21\uff22\uff23"
+    kinds = ["0%", "1-5%", "7.5%", "100%", "$5", "$1,200.00", "ABC", "ABC", wide, "東京\u3000都"]
+    kinds += ["\u00b5g", "\u03bcg", "İzmir", "5 Jan 2021"]
+    train = pl.DataFrame({"kind": kinds * 4})
+    model = make_pipeline(TableEncoder(), sm.SVR(C=100)).fit(train, np.arange(56) % len(kinds))
+    odd = ["\uff41bc", "東京都", "abc\u3000", " \u00b5g", " \u03bcg", " İzmir ", "9%", "2021-01-05"]
+    graph = assert_same_answers(model, pl.DataFrame({"kind": kinds[:-1] + odd}))
+    with pytest.raises(Exception, match="must be written as 2024-12-31"):
+        run(graph, {"kind": np.array(["5 Jan 2021"], object)})
+
+
+def test_many_long_categories_leave_the_runtime_silent(capfd):
+    letters = np.random.default_rng(0).choice(list("abcdefghijklmné"), (60, 25))
+    train = pl.DataFrame({"kind": ["".join(name) for name in letters] * 2})
+    model = make_pipeline(TableEncoder(), sm.SVR()).fit(train, np.arange(120) % 60)
+    assert_same_answers(model, train.select(pl.col("kind").str.to_uppercase()))
+    assert capfd.readouterr().err == ""
 
 
 def test_text_in_an_array_gets_an_input_for_each_column():
@@ -329,5 +399,5 @@ def test_other_refusals(monkeypatch):
     with pytest.raises(ValueError, match="3,000,000 features"):
         sm.to_onnx(sm.SVC().fit(wide, np.arange(40) % 2))
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    with pytest.raises(ImportError, match=r"pip install 'softmargin\[onnx\]'"):
+    with pytest.raises(ImportError, match="pip install onnx onnxruntime"):
         sm.to_onnx(fitted("svr")[0])

@@ -88,8 +88,11 @@ def _as_onnx(saved: Any, notes: dict[str, Any], output: Path) -> Export:
         f"Inputs: {', '.join(inputs)}.",
         f"Outputs: {', '.join(each.name for each in proto.graph.output)}.",
     ]
-    if notes.get("layout", {}).get("format") == LIBSVM:
-        lines.append(f"Column 0 of X is the index {notes['layout']['first_index']}.")
+    layout = notes.get("layout", {})
+    if source := layout if layout.get("format") == LIBSVM else getattr(saved, "_libsvm", None):
+        # With a precomputed kernel, the index 0 is a row's number and no part of X.
+        first = 1 if getattr(saved, "kernel", "") == "precomputed" else source["first_index"]
+        lines.append(f"Column 0 of X is the index {first}.")
     return {output: proto.SerializeToString()}, lines
 
 
@@ -108,9 +111,11 @@ def _as_libsvm(saved: Any, notes: dict[str, Any], output: Path) -> Export:
     first_index = notes.get("layout", {}).get("first_index", 1)
     found = libsvm_files(saved, notes.get("spellings"), first_index)
     files, remarks = {output: found.model.encode()}, [f"Note: {note}" for note in found.notes]
-    if found.ranges is None:
-        return files, [f"Wrote {output}, which takes rows as they are.", *remarks]
     ranges = output.with_name(f"{output.name}.range")
+    if found.ranges is None:
+        if ranges.exists():
+            remarks.append(f"Note: {ranges} is left from another model. Do not scale rows with it.")
+        return files, [f"Wrote {output}, which takes rows as they are.", *remarks]
     quoted = [shlex.quote(os.fspath(path)) for path in (ranges, output)]
     return files | {ranges: found.ranges.encode()}, [
         f"Wrote {output} and {ranges}. The model is right only for rows scaled with that file:",

@@ -47,7 +47,7 @@ def with_spellings(model: Any, spellings: Mapping[str, str] | None) -> "onnx.Mod
             importlib.import_module(package)
         except ImportError as error:
             raise ImportError(
-                f"Export to ONNX needs {package}. Install it with: pip install 'softmargin[onnx]'",
+                f"Export to ONNX needs {package}. Install it with: pip install onnx onnxruntime",
                 name=package,
             ) from error
     from softmargin._formats.graphs.assembly import checked_graph

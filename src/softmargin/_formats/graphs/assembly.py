@@ -117,7 +117,7 @@ def _finished(
             keys = results["prediction"].astype(str)
             results["prediction"] = np.array([spellings[key] for key in keys])
         if fit is not None and "probabilities" in outputs:
-            results["probabilities"] = fit.predict_proba(X)
+            results["probabilities"] = fit.predict_proba(checking.copied(X))
         if fit is not None and "lower" in outputs:
             results["lower"], results["upper"] = fit.predict_interval(X).T
         return results

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
+import scipy.sparse as sp
 
 from softmargin._formats.graphs.estimators import Answers
 from softmargin._formats.graphs.graph import Tensor, dense
@@ -24,12 +25,17 @@ _FEWEST_PROBES, _MOST_TRIES = 4, 40
 
 def results_of(model: Any, answers: Answers, X: Any) -> Results:
     """What Python says, under the names of the graph's outputs."""
-    found = {"prediction": model.predict(X)}
+    found = {"prediction": model.predict(copied(X))}
     if answers.scores is not None:
-        found["scores"] = model.decision_function(X)
+        found["scores"] = model.decision_function(copied(X))
     if answers.probabilities is not None:
-        found["probabilities"] = model.predict_proba(X)
+        found["probabilities"] = model.predict_proba(copied(X))
     return {name: np.asarray(values) for name, values in found.items()}
+
+
+def copied(X: Any) -> Any:
+    """A step may work in place."""
+    return X.copy() if hasattr(X, "copy") else X
 
 
 def outputs_of(answers: Answers) -> dict[str, Tensor]:
@@ -105,14 +111,32 @@ def check_whole(
             compare = partial(_compare, tolerance=_FLOAT32_TOLERANCE)
         what = f"the rows that reach {type(stage.estimator).__name__}"
         compare(what, rows, own, nudged_own, nowhere, axis=0)
+        if inputs.matrix is not None:
+            _check_zeros(stage, X)
     excused = _are_close_calls(inner[len(stages) :], wanted)
     for output, values in zip(model.graph.output, _run(model, feeds), strict=True):
         compare(f"the {output.name}", values, wanted[output.name], again[output.name], excused)
 
 
+def _check_zeros(stage: Stage, X: Floats) -> None:
+    """The graph's rows are dense, and QuantileTransformer passes over a sparse row's zeros."""
+    if not stage.steps or not any(map(sp.issparse, vars(stage.estimator).values())):
+        return
+    rows = np.vstack([X[:_FEWEST_PROBES], np.zeros(X.shape[1])])
+    try:
+        own, others = (_transformed(stage.steps, x)[0] for x in (rows, sp.csr_matrix(rows)))
+    except (TypeError, ValueError):  # so the model was not fitted on sparse rows
+        return
+    if not np.allclose(own, others, rtol=_FLOAT32_TOLERANCE, atol=_FLOAT32_TOLERANCE):
+        raise ValueError(
+            "Cannot export this model: it was fitted on sparse rows, and its steps treat the zeros "
+            "of dense ones differently, as QuantileTransformer can. Fit it on dense rows."
+        )
+
+
 def _transformed(steps: tuple[Any, ...], X: Any) -> tuple[Floats, bool]:
     """The rows, and whether a step worked in float32, as after an encoder that gives it."""
-    X, is_coarse = X.copy() if hasattr(X, "copy") else X, False  # a step may work in place
+    X, is_coarse = copied(X), False
     for step in steps:
         is_coarse |= str(getattr(X, "dtype", "")) == "float32"
         X = step.transform(X)

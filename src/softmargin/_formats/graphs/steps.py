@@ -1,11 +1,12 @@
 """Each step of a pipeline, as a function from a table to a table."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from softmargin._formats.graphs import categories, functions, table_encoder
+from softmargin._formats.graphs import categories, functions, rounding, table_encoder
 from softmargin._formats.graphs.graph import FLOAT, Tensor, unsupported
 from softmargin._formats.graphs.scalers import FORMULAS
 from softmargin._formats.graphs.table import Table
@@ -15,6 +16,8 @@ from softmargin._tables.scaling import FARTHEST
 _EPSILON = float(np.finfo(np.float64).eps)
 _OF_POSITIVES = (np.log, np.log10, np.log1p, np.log2, np.sqrt)
 _NOT_FINITE = "A row has NaN or infinity"
+_WITH_JUMPS = {"sklearn.QuantileTransformer", "sklearn.KBinsDiscretizer", "sklearn.Binarizer"}
+_WITH_JUMPS |= {"sklearn.OneHotEncoder", "sklearn.OrdinalEncoder", "sklearn.TargetEncoder"}
 
 
 def is_idle(step: Any) -> bool:
@@ -27,11 +30,15 @@ def transformed(step: Any, table: Table) -> Table:
     name = type_name(type(step))
     if name == "sklearn.FunctionTransformer" and step.func is None:
         return table  # which may hold text
+    if name in _WITH_JUMPS:
+        table = rounding.settled(step, table)
     if name in FORMULAS:
         _suggest_inverse(step, table, len(table))
         if getattr(step, "func", None) in _OF_POSITIVES or getattr(step, "method", 0) == "box-cox":
             table.require_positive()
-        return table.holding(FORMULAS[name](step, table.numbers()), len(table))
+        values = FORMULAS[name](step, table.numbers())
+        result = table.holding(values, len(table), rounding.doubts_after(step, table.doubts))
+        return replace(result, cause=(step, table))
     if name in _STEPS:
         return _STEPS[name](step, table)
     if name is not None and hasattr(step, "get_support"):
@@ -69,7 +76,8 @@ def _side_by_side(step: Any, table: Table, parts: list[tuple[str, Any, Table]]) 
         if len(own) and not (isinstance(inner, str) and inner == "drop"):
             result = transformed(inner, own)
             if (weight := (step.transformer_weights or {}).get(name)) is not None:
-                result = result.holding(result.numbers() * weight, len(result))
+                doubts = result.doubts * max(1, abs(weight))
+                result = result.holding(result.numbers() * weight, len(result), doubts)
             results.append(result)
     return table.joined(results)
 
@@ -89,7 +97,8 @@ def _union(step: Any, table: Table) -> Table:
 def _normalized(step: Any, table: Table) -> Table:
     x = finite(table)
     lengths = {"l1": abs(x).sum(), "l2": (x * x).sum().op("Sqrt"), "max": abs(x).max()}[step.norm]
-    return table.holding(x / (lengths < 10 * _EPSILON).choose(1, lengths), len(table))
+    x = x / (lengths < 10 * _EPSILON).choose(1, lengths)
+    return table.holding(x, len(table), table.doubts.max())
 
 
 def _binarized(step: Any, table: Table) -> Table:
@@ -104,12 +113,14 @@ def _shape(table: Table) -> tuple[int, int]:
 def _projected(step: Any, table: Table) -> Table:
     _suggest_inverse(step, table, width := len(step.components_))
     x = table.numbers() @ step.components_.T
+    spread = np.sqrt(step.explained_variance_)
+    sizes = spread + np.abs(step.components_) @ np.abs(getattr(step, "mean_", np.zeros(len(table))))
     if hasattr(step, "mean_"):
         x = x - step.mean_.reshape(1, -1) @ step.components_.T
     if getattr(step, "whiten", False):
-        spread = np.sqrt(step.explained_variance_)
-        x = x / np.maximum(spread, np.finfo(spread.dtype).eps)
-    return table.holding(x, width)
+        spread = np.maximum(spread, np.finfo(spread.dtype).eps)
+        x, sizes = x / spread, sizes / spread
+    return table.holding(x, width, rounding.LAST_DIGITS * sizes + rounding.SLIGHT)
 
 
 def _polynomial(step: Any, table: Table) -> Table:
@@ -121,7 +132,7 @@ def _polynomial(step: Any, table: Table) -> Table:
     product = padded.take(factors[0])
     for places in factors[1:]:
         product = padded.take(places) * product
-    return table.holding(product, len(powers))
+    return table.holding(product, len(powers), table.doubts.max())
 
 
 def _binned(step: Any, table: Table) -> Table:

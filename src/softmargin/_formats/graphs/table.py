@@ -48,13 +48,15 @@ class Input:
 class Column:
     """A column of the matrix `values`, or else an input that has no type yet.
 
-    `origin` is the input whose values it still holds, if there is one.
+    `origin` is the input whose values it still holds, if there is one. `doubt` is 0 if they are
+    Python's exactly, and otherwise how far off they may be besides their own last digits.
     """
 
     values: Tensor | None
     index: int = 0
     width: int = 1  # of `values`
     origin: Input | None = None
+    doubt: float = 0.0
 
 
 class Inputs:
@@ -192,18 +194,25 @@ def _usable(labels: Sequence[str]) -> Iterable[str]:
 class Table:
     inputs: Inputs
     columns: list[Column]
+    cause: "tuple[Any, Table] | None" = None  # the step that changed each number of another table
 
     def __len__(self) -> int:
         return len(self.columns)
 
-    def holding(self, values: Tensor, width: int) -> "Table":
+    @property
+    def doubts(self) -> Floats:
+        return np.array([column.doubt for column in self.columns])
+
+    def holding(self, values: Tensor, width: int, doubts: Any = 0.0) -> "Table":
         """A new table, of computed values."""
-        return Table(self.inputs, [Column(values, index, width) for index in range(width)])
+        pairs = enumerate(np.broadcast_to(doubts, width).tolist())
+        return Table(self.inputs, [Column(values, i, width, None, doubt) for i, doubt in pairs])
 
     def amended(self, values: Tensor) -> "Table":
         """This table with some values replaced, and the others still those of the inputs."""
         pairs = enumerate(self.columns)
-        return Table(self.inputs, [Column(values, i, len(self), each.origin) for i, each in pairs])
+        columns = [Column(values, i, len(self), each.origin, each.doubt) for i, each in pairs]
+        return Table(self.inputs, columns)
 
     def only(self, places: Iterable[int]) -> "Table":
         return Table(self.inputs, [self.columns[place] for place in places])

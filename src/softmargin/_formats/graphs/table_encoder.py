@@ -12,11 +12,19 @@ from softmargin._formats.graphs.categories import looked_up, one_hot
 from softmargin._formats.graphs.graph import BOOL, FLOAT, INDEX, Tensor, unsupported
 from softmargin._formats.graphs.table import Table
 from softmargin._tables.cells import NO_FEATURE, folded
-from softmargin._tables.column_types import Column
+from softmargin._tables.column_types import Column, read_cells
+from softmargin._tables.number_marks import plain_numbers
 from softmargin._tables.scaling import FARTHEST
 
-_SPACES = r"[\s\x{a0}]*"
-_LONGEST_PATTERN = 40_000  # RE2 limits the memory of each
+_SPACES = r"[\s\v\pZ]*"
+_ISO_DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}.*"
+_OTHER_DATE = (
+    "(?:[0-9]{1,4}[-/.] ?[0-9]{1,2}[-/.] ?[0-9]{1,4}"
+    "|[0-9]{1,2}[-/. a-z]*(?i:MONTH)[-/., a-z]*[0-9]+"
+    "|(?i:MONTH)[. a-z]*[0-9]{1,2}[a-z,]* [0-9]+).*"
+).replace("MONTH", "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec")
+_BESIDE = [("", "{}"), ("", " {}"), ("{}", ""), ("{} ", "")]  # a currency's sign and its number
+_LONGEST_PATTERN = 5000  # on a longer one, RE2 may run short of memory and say so for every row
 
 
 def encoded(step: Any, table: Table) -> Table:
@@ -60,29 +68,72 @@ def _quantities(columns: list[Column], table: Table) -> Iterator[Table]:
 def _categories(column: Column, table: Table) -> Table:
     names, text = column["categories"], table.text()
     spelled = [*names, *column.get("spellings", ())]
-    variants = [f" {name.upper()} " for name in names if name.isascii()]
+    variants = [f" {name.upper() if name.isascii() else name} " for name in names]
     table.suggest_among(np.array([*spelled, *variants, "", " N/A", "none of these"], object))
 
     is_missing = _matches(text, [f"(?i:{_literal(word)})" for word in NO_FEATURE])
-    exact = looked_up(text, {name: place for place, name in enumerate(names)}, -1)
+    exact = looked_up(text, _places(column, spelled), -1)
     place = (exact >= 0).choose(exact, _which(text, _patterns(names)))
+    if any(re.fullmatch(_ISO_DATE, name) for name in names):
+        is_unread = (place < 0) & _matches(text, [_OTHER_DATE]) & ~_matches(text, [_ISO_DATE])
+        place = place.unless(is_unread, "A date among categories must be written as 2024-12-31")
     parts = [one_hot(is_missing.choose(-1, place), len(names))]
     parts += [is_missing.cast(FLOAT)] * column["flag_missing"]
     return table.holding(text.graph.joined(parts), len(names) + column["flag_missing"])
 
 
+def _places(column: Column, spelled: list[str]) -> dict[str, int]:
+    """The category that Python finds for each known spelling, and for numbers as files show them.
+
+    The model keeps only plain numbers: 5% became 5e-2, and $1,000 became 1000.
+    """
+    cells = pl.Series([*(form for name in spelled for form in _shown_as(name)), *spelled])
+    places: dict[str, int] = {}
+    # A file's other cells tell its decimal mark, and with that how to read 1,000.
+    for read in plain_numbers(cells, ","), plain_numbers(cells, "."), cells:
+        pairs = zip(cells, read_cells(column, read).values, strict=True)
+        places |= {cell: int(place) for cell, place in pairs if not np.isnan(place)}
+    return places
+
+
+def _shown_as(name: str) -> list[str]:
+    if not (number := re.fullmatch(r"(-?[0-9]{1,15})(\.[0-9]+)?(e-2)?", name)):
+        return []
+    whole, decimals = int(number[1]), number[2] or ""
+    if number[3]:
+        sizes, marks = [name.removesuffix("e-2")], ["{}%", "{} %"]
+    else:
+        sizes = [name, f"{whole:,}{decimals}", *[f"{whole}.00", f"{whole:,}.00"] * (not decimals)]
+        marks = ["{}", *(sign.join(ends) for sign in "$€£¥₹" for ends in _BESIDE)]
+    swapped = [size.translate(str.maketrans(".,", ",.")) for size in sizes]
+    percents = [f"{100 * whole}%", f"{100 * whole} %"] * (name == number[1])
+    return [*(mark.format(size) for mark in marks for size in [*sizes, *swapped]), *percents]
+
+
 def _patterns(names: list[str]) -> list[str]:
     """Each category's other spellings. Case and spaces count only where two categories need it."""
     folds = folded(pl.Series(names, dtype=pl.String))
+    # Matches must not overlap, and RE2 folds more letters than Python does, such as µ and μ.
+    are_alone = pl.Series([fold.casefold() for fold in folds]).is_unique()
     patterns = []
-    for name, fold, is_alone in zip(names, folds, folds.is_unique(), strict=True):
-        forms = dict.fromkeys(unicodedata.normalize(form, fold) for form in ("NFC", "NFD"))
-        loose = "|".join(_SPACES.join(map(_literal, form)) for form in forms)
-        pattern = f"(?i:{loose}){_SPACES}\\.?" if is_alone else _literal(name)
+    for name, fold, is_alone in zip(names, folds, are_alone, strict=True):
+        pattern = "|".join(map(_literal, _forms(name)))
+        if is_alone:
+            loose = "|".join(_SPACES.join(map(_either_width, form)) for form in _forms(fold))
+            pattern += f"|(?i:{loose}){_SPACES}\\.?"
         if whole := re.fullmatch(r"(-?)([0-9]+)", name):
             pattern += f"|{whole[1] or '[+]?'}0*{whole[2]}(?:\\.0*)?"
         patterns.append(pattern)
     return patterns
+
+
+def _forms(text: str) -> list[str]:
+    return list(dict.fromkeys(unicodedata.normalize(form, text) for form in ("NFC", "NFD")))
+
+
+def _either_width(letter: str) -> str:
+    full_width = chr(ord(letter) + 0xFEE0) if "!" <= letter <= "~" else ""
+    return f"[{_literal(letter)}{full_width}]"
 
 
 def _literal(text: str) -> str:
