@@ -77,6 +77,24 @@ def test_models_cross_over_and_agree(write_task, task, flags):
     assert_allclose(both_predict("", "again"), wanted, rtol=0, atol=1e-10)
 
 
+@pytest.mark.parametrize("kernel", ["-t 0", "-t 3 -g 0.01 -r -0.2"])
+@pytest.mark.parametrize("flags", ["-s 1 -n 0.5", "-s 2 -n 0.3"])
+def test_nu_machines_on_linear_and_sigmoid_kernels(flags, kernel):
+    """Classes far enough apart to have a ν-margin, and all away from the origin."""
+    for name, seed in ("train", 0), ("test", 1):
+        X, y = sample("multiclass", 150, seed)
+        dump(name, X + 2 + 2 * (y[:, None] == [7, -2, 30, 0, 99]), y)
+    accounts = [
+        run(f"svm-train -e 1e-7 {flags} {kernel} train {name}").stdout
+        for run, name in ((ours, "ours"), (theirs, "theirs"))
+    ]
+    found, wanted = (np.array(re.findall("obj = (.*), rho = (.*)", a), float) for a in accounts)
+    assert_allclose(found, wanted, rtol=1e-4, atol=1e-4)
+    labels = both_predict("", "theirs")
+    assert len(np.unique(labels)) > 1
+    assert_array_equal(both_predict("", "ours"), labels)
+
+
 @pytest.mark.parametrize(("task", "flags"), TYPES[:4])
 def test_class_probabilities(write_task, task, flags):
     X = write_task(task)
