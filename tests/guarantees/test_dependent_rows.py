@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import make_column_transformer
 from sklearn.model_selection import GridSearchCV, KFold, LeaveOneGroupOut
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import softmargin as sm
 from softmargin._guarantees import fingerprints
@@ -270,10 +271,11 @@ def test_a_few_old_rows_are_noticed_in_a_small_sample():
         sm.certify(fit, np.r_[X[:8], fresh[:12]], np.arange(20) % 2)
 
 
-@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame], ids=["pandas", "polars"])
-def test_columns_that_go_by_name_are_known_in_any_order(frame):
+@pytest.mark.parametrize("library", ["pandas", "polars", "pyarrow"])
+def test_columns_that_go_by_name_are_known_in_any_order(library):
+    frame = getattr(pytest.importorskip(library), "table" if library == "pyarrow" else "DataFrame")
     a, b, c = source("continuous", 100, seed=0).T[:3]
-    model = make_pipeline(make_column_transformer(("passthrough", ["a", "b"])), Constant())
+    model = make_pipeline(make_column_transformer((StandardScaler(), ["a", "b"])), Constant())
     fit = sm.fit_certified(model, frame({"a": a, "b": b, "c": c}), labels(a))
     for again in {"c": c, "b": b, "a": a}, {"new": -a, "a": a, "b": b, "c": c}:
         with pytest.raises(ValueError, match="fitted or chosen on"):

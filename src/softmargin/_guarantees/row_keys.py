@@ -32,7 +32,10 @@ class _ByName:
     names: list[str]
 
     def transform(self, X: Any) -> Any:
-        return X[self.names] if set(self.names) <= set(getattr(X, "columns", ())) else X
+        is_arrow = hasattr(X, "column_names")  # its `columns` are the values
+        if not set(self.names) <= set(X.column_names if is_arrow else getattr(X, "columns", ())):
+            return X
+        return X.select(self.names) if is_arrow else X[self.names]
 
 
 @dataclass(frozen=True)
