@@ -65,7 +65,7 @@ def test_a_later_file_counts_as_the_training_file_did():
         ("1 1.5:1", "index"),
         ("1 99999999999:1", "index"),
         ("1 2:1 2:1", "repeats"),
-        ("1 qid:3 2:1", "independent rows"),
+        ("1 qid:3 2:1", "ranking"),
         ("1,2 2:1", "not a label"),
         ("nan 2:1", "not a label"),
     ],

@@ -34,6 +34,7 @@ class _Attribute:
     omitted: str  # the value of a sparse row that does not list it
     is_number: bool = False
     date_format: str | None = None
+    is_coded: bool = False
 
 
 def looks_like_arff(head: str) -> bool:
@@ -46,6 +47,7 @@ def arff_tables(runs: Iterable[str]) -> Iterator[Table]:
     attributes, rest = _header(parts)
     names = column_names([attribute.name for attribute in attributes])
     typed = [name for name, attribute in zip(names, attributes, strict=True) if attribute.is_number]
+    coded = frozenset(name for name, each in zip(names, attributes, strict=True) if each.is_coded)
     size, n_rows = rows_at_once(len(names)), 0
     omitted = [attribute.omitted for attribute in attributes]
     slices = (lines for part in chain([rest], parts) for lines in part.iter_slices(size))
@@ -57,7 +59,7 @@ def arff_tables(runs: Iterable[str]) -> Iterator[Table]:
             if attribute.date_format
         ]
         n_rows += len(records)
-        yield replace(table, cells=table.cells.with_columns(dates))
+        yield replace(table, cells=table.cells.with_columns(dates), coded=coded)
     if not n_rows:
         raise ValueError("the file has attributes but no rows.")
 
@@ -95,7 +97,10 @@ def _attribute(text: str, line: int) -> _Attribute:
     found = _ATTRIBUTE.fullmatch(text)
     name, kind = (_unquoted(found[1]), found[2]) if found else ("", "")
     if kind.startswith("{") and kind.endswith("}"):
-        return _Attribute(name, _values(kind[1:-1])[0])
+        values = _values(kind[1:-1])
+        # Two codes make one feature either way, and word counts have thousands of such columns.
+        has_codes = len(values) > 2 and any(re.fullmatch(r"[-+]?[\d.]+", each) for each in values)
+        return _Attribute(name, values[0], is_coded=has_codes)
     word, *rest = _WORD.findall(kind) or [""]
     if re.match(r"(numeric|real|integer)\b", word, re.IGNORECASE):
         return _Attribute(name, "0", is_number=True)

@@ -73,11 +73,13 @@ def read_cells(column: Column, cells: pl.Series) -> Cells:
     return Cells(values.cast(pl.Float64).to_numpy(), text.is_null().to_numpy())
 
 
-def learn_column(name: str, cells: pl.Series) -> Column:
+def learn_column(name: str, cells: pl.Series, *, is_nominal: bool = False) -> Column:
     read = _numbers(cells)
     n_filled = int((~read.missing).sum())
     if not n_filled:
         return _unused("empty")
+    if is_nominal:
+        return _categories(name, by_distinct(_keys, feature_text(cells)))
     known = read.values[~np.isnan(read.values)]
     n_distinct = len(np.unique(known))
     if _are_numbers(n_distinct, len(known), cells.filter(read.unread)):

@@ -15,6 +15,7 @@ from softmargin._tables.number_marks import decimal_readings, plain_numbers
 from softmargin._tables.reading import DETECT, Reading
 
 _MOST_DISSENT = 0.1
+_DOTTED_DATE = r"^(0?[1-9]|1[0-2])\. ?[0-9]{1,2}\. ?[0-9]{4}\b"
 
 
 @dataclass(frozen=True)
@@ -211,6 +212,7 @@ class Conventions:
             doubts_points=not is_alike and separator in ([";"] if is_training else [";", "\t"]),
         )
         self.dates = Convention(_DATES, given.dates, earlier.dates, training=is_training)
+        self._month_first = given.dates == "mdy"
 
     def plain(
         self, columns: dict[str, pl.Series], typed: Collection[str], lines: Indices, notes: Notes
@@ -218,5 +220,37 @@ class Conventions:
         """A point in a `typed` column is a decimal point, whatever the others have."""
         columns = {name: cells.alias(name) for name, cells in columns.items()}
         text = [cells for name, cells in columns.items() if name not in typed]
-        text = self.dates.rewritten(self.decimal.rewritten(text, lines, notes), lines, notes)
+        if self._month_first:
+            _refuse_dotted_dates(text, lines)
+        numeric = self.decimal.rewritten(text, lines, notes)
+        for before, after in zip(text, numeric, strict=True):
+            if after is not before:
+                _note_bare_percentages(before, lines, notes)
+        text = self.dates.rewritten(numeric, lines, notes)
         return columns | {cells.name: cells for cells in text}
+
+
+def _refuse_dotted_dates(columns: list[pl.Series], lines: Indices) -> None:
+    """01.02.2024 has the day first, and to read it so against the user's word would mislead."""
+    for part, cells in blocks(columns):
+        if len(found := cells.str.contains(_DOTTED_DATE).arg_true()):
+            at, row = divmod(found[0], len(lines))
+            raise ValueError(
+                f"line {lines[row]}: --dates mdy does not apply to {shown(cells[found[0]])} in "
+                f"column {shown(columns[part][at].name)}, as dates with points have the day first. "
+                "Write it with slashes, or as 2024-12-31."
+            )
+
+
+def _note_bare_percentages(cells: pl.Series, lines: Indices, notes: Notes) -> None:
+    """Someone who types 45% in one row and 50 in the next means 50%."""
+    name, cells = cells.name, cells.alias("")
+    signed, bare = cells.str.contains(r"\d\s?%$"), numbers(cells).abs() > 1
+    if signed.any() and bare.any():
+        row = bare.arg_true()[0]
+        text = (
+            f"Column {shown(name)} mixes percentages and plain numbers: "
+            f"{shown(cells.filter(signed)[0])} is divided by 100, but {shown(cells[row])} on line "
+            f"{lines[row]} is not. Write them all alike."
+        )
+        notes.count(("percentages", name), 1, lambda total: text)

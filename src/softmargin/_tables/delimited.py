@@ -19,6 +19,7 @@ _SEPARATORS = "\t;|,"
 _SAMPLE_ROWS = 200
 _LONGEST_CELL = 2**31 - 1
 _MOST_LINES_IN_A_ROW = 1000
+_DITTO = "ditto marks"
 _DECLARATION = re.compile(r'"?sep=(.)"?[,;\t]*(?=\n)')  # Excel's convention
 
 
@@ -82,14 +83,16 @@ def _quoted(
         reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
         try:
             for cells in reader:
+                if offset + reader.line_num > start + 1 and _joins_rows(cells, separator):
+                    raise csv.Error(_DITTO)
                 if len(cells) > 1 or lines[start].strip():
                     rows.append(cells)
                     starts.append(first_line + start)
                 if (end := offset + reader.line_num) > start + 1:
                     _note_line_breaks(notes, first_line + start, end - start)
                 start = end
-        except csv.Error:
-            ran_out = offset + reader.line_num == len(lines)
+        except csv.Error as error:
+            ran_out = offset + reader.line_num == len(lines) and error.args != (_DITTO,)
             if ran_out and not is_last and len(lines) - start < _MOST_LINES_IN_A_ROW:
                 break
             # A stray quotation mark must not swallow the rows below it.
@@ -98,6 +101,19 @@ def _quoted(
             _note_stray_quote(notes, first_line + start)
             start += 1
     return Records.of(rows, starts), "".join(lines[start:])
+
+
+def _joins_rows(cells: list[str], separator: str) -> bool:
+    """Whether a cell runs from one ditto mark to another, with whole rows of values in between."""
+    for at, cell in enumerate(cells):
+        if "\n" not in cell or separator == " " or not {cell[0], cell[-1]} <= {separator, "\n"}:
+            continue
+        unquoted = separator * at + cell + separator * (len(cells) - 1 - at)
+        widths = {line.count(separator) + 1 for line in unquoted.split("\n") if line}
+        has_values = all(re.search(r"\w", part) for part in cell.split("\n") if part)
+        if separator in cell and has_values and widths == {len(cells)}:
+            return True
+    return False
 
 
 def _leniently(line: str, separator: str) -> list[str]:

@@ -13,7 +13,7 @@ from softmargin._runtime.arrays import Floats
 from softmargin._runtime.memory import require_memory
 from softmargin._tables.cells import counted, find_columns, listed, shown
 from softmargin._tables.column_types import Cells, Column, learn_column, read_cells, width
-from softmargin._tables.marks import check_marks, is_mark
+from softmargin._tables.marks import check_marks, is_mark, nominal_name
 from softmargin._tables.parquet import typed_text
 from softmargin._tables.scaling import FARTHEST
 
@@ -50,8 +50,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         names = _names(X)
         check_marks(X)
+        marks = set(filter(is_mark, names))
         columns = [
-            {"name": name} | learn_column(name, _cells(X, position))
+            {"name": name}
+            | learn_column(name, _cells(X, position), is_nominal=nominal_name(name) in marks)
             for position, name in enumerate(names)
             if not is_mark(name)
         ]

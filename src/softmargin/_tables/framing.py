@@ -7,13 +7,17 @@ from itertools import chain, pairwise
 import numpy as np
 
 from softmargin._tables.cells import counted, shown
-from softmargin._tables.header import Expected, Top, find_top
+from softmargin._tables.header import Expected, Top, find_top, is_word
 from softmargin._tables.notes import Notes
 from softmargin._tables.records import Records, Table, regrouped, rows_at_once
 
 _SAMPLE_ROWS = 200
 _MOST_LINES_BELOW = 20
 _TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
+_STATISTIC = re.compile(
+    r"(s\.?[de]\.?m?\.?|st(d|d?\.? ?dev)\.?|standard \w+|median|(min|max)(imum)?|n|count):?",
+    re.IGNORECASE,
+)
 _FOOTNOTE = re.compile(r"(sources?|notes?)\b.*\w|[*†©].*\w", re.IGNORECASE)
 
 
@@ -36,14 +40,30 @@ def framed(
     )
     typed_names = [top.names[at] for at in typed if at < len(top.names)]
     n_rows = 0
-    for part in _without_footer(body_parts, len(top.names), notes):
+    for part in _without_footer(body_parts, len(top.names), expected, notes):
         if len(part):
             n_rows += len(part)
+            _note_spare_separators(part, len(top.names), notes)
             yield part.table(top.names, has_header=top.header is not None, typed=typed_names)
     if not n_rows:
         raise ValueError("the file has column names but no rows. If it has no names, --header 0.")
     if len(top.names) == 1 and np.diff(first.lines).max(initial=1) > 1:
         notes.add("Blank lines were skipped. With one column, write NA for a missing value.")
+
+
+def _note_spare_separators(part: Records, width: int, notes: Notes) -> None:
+    """A separator too many is harmless at a row's end, but may have come from its middle."""
+    spare = (part.widths > width) & (part.n_filled(width) == 0) & (part.n_filled(width - 1) > 0)
+    if 0 < 2 * spare.sum() < len(part):
+        first = f"(first on line {part.lines[spare.argmax()]})"
+        notes.count(
+            "spare separators",
+            spare.sum(),
+            lambda total: (
+                f"Ignored an empty extra cell in {counted(total, 'row')} {first}. Check that no "
+                "separator within a cell has shifted the others."
+            ),
+        )
 
 
 def _data_rows(part: Records, top: Top, notes: Notes) -> Records:
@@ -76,14 +96,16 @@ def _note_skipped(notes: Notes, what: str, line: int) -> None:
     notes.count(what, 1, lambda total: f"Skipped {counted(total, what)} (first on line {line}).")
 
 
-def _without_footer(parts: Iterator[Records], width: int, notes: Notes) -> Iterator[Records]:
+def _without_footer(
+    parts: Iterator[Records], width: int, expected: Expected, notes: Notes
+) -> Iterator[Records]:
     """Each part's last rows wait for the next, since only the file's end shows a footer."""
     held = Records.of([], [])
     for part, following in pairwise(chain(parts, [None])):
         assert part is not None
         part = Records.joined([held, part]) if len(held) else part
         if following is None:
-            yield part.where(np.arange(len(part)) < _footer_start(part, width, notes))
+            yield part.where(np.arange(len(part)) < _footer_start(part, width, expected, notes))
             return
         is_ready = np.arange(len(part)) < _end_of_values(part) - _MOST_LINES_BELOW
         yield part.where(is_ready)
@@ -94,7 +116,7 @@ def _end_of_values(part: Records) -> int:
     return int(np.flatnonzero(part.n_filled()).max(initial=-1)) + 1
 
 
-def _footer_start(part: Records, width: int, notes: Notes) -> int:
+def _footer_start(part: Records, width: int, expected: Expected, notes: Notes) -> int:
     if width == 1:
         return len(part)
     filled = np.flatnonzero(part.n_filled())
@@ -102,8 +124,14 @@ def _footer_start(part: Records, width: int, notes: Notes) -> int:
     for at in range(len(filled) - 1, max(len(filled) - _MOST_LINES_BELOW, 0), -1):
         line, cells = part.record(filled[at])
         text = next(filter(None, cells))
-        if _TOTAL.fullmatch(text) and (part.cells == text).sum() == 1:
+        words = list(filter(is_word, cells))
+        if any(map(expected.knows, words)):
+            break
+        is_summary = part.cells.is_in(words).sum() == len(words)  # no other row has its words
+        if is_summary and _TOTAL.fullmatch(text):
             start = at
+        elif is_summary and _STATISTIC.fullmatch(text):
+            continue  # SD or Max may be a row's own name, unless a total or mean is above it
         elif width > 2 and not any(cells[1:]) and re.search(r"[^\W\d].* \S", text):
             is_set_off = line > part.lines[filled[at - 1]] + 1
             start = at if is_set_off or _FOOTNOTE.match(text) else start

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import median
 
 from softmargin._tables.cells import NO_FEATURE, counted, name_key, shown
@@ -22,10 +23,21 @@ _COLUMNS_COMPARED = 200
 
 @dataclass(frozen=True)
 class Expected:
-    """What is known beforehand: names to look for, and whether a training file had a header."""
+    """What is known beforehand: names to look for, and whether a training file had a header.
+
+    A row that holds one of a model's `categories` is data, however like a title or total it looks.
+    """
 
     names: Collection[str] = ()
     has_header: bool | None = None
+    categories: Collection[str] = ()
+
+    @cached_property
+    def _category_keys(self) -> set[str]:
+        return set(map(name_key, self.categories))
+
+    def knows(self, cell: str) -> bool:
+        return name_key(cell) in self._category_keys
 
 
 @dataclass(frozen=True)
@@ -60,8 +72,12 @@ def find_top(sample: list[Record], line: int | None, expected: Expected, notes: 
     check_width(len(first))
     if len(first) == width - 1 and _has_row_names(below):  # as R's write.table saves it
         first = ["", *first]
+        notes.add(
+            f"Line {line} has one name too few, so the first column is taken for row names, as R "
+            "writes them. If it is the last column that lacks a name, give it one."
+        )
     has_units = len(below) > 2 and below[0] is sample[start + 1][1] and _are_units(below)
-    if has_units:
+    if has_units := has_units and not any(map(expected.knows, below[0])):
         notes.add(f"Skipped line {sample[start + 1][0]}, taken for the columns' units.")
     return Top(column_names(first, line), first, start + 1 + has_units)
 
@@ -97,6 +113,8 @@ def _is_title(sample: list[Record], at: int, width: int, expected: Expected) -> 
         return True
     if _n_filled(cells) > 1 or _is_number(cells[0]):
         return False
+    if len(cells) == width and expected.knows(cells[0]):
+        return False
     # Where no header is expected, a full row with one value is a title only above a gap.
     may_be_data = expected.has_header is False and not any(
         not any(row) or line > sample[at][0] + step
@@ -115,6 +133,8 @@ def _is_header(
         return True  # names that are numbers, such as wavelengths
     if len(first) > 2 and first == [str(position) for position in range(len(first))]:
         return True  # as pandas names them
+    if all(map(expected.knows, filter(None, first))):
+        return False
     has_number = any(map(_is_number, first))
     if expected.has_header is False and has_number:
         return False
@@ -122,7 +142,7 @@ def _is_header(
         return True
     if expected.has_header is not None:
         return expected.has_header and not has_number
-    words = [pair for pair in _columns(first, below) if _is_word(pair[0])]
+    words = [pair for pair in _columns(first, below) if is_word(pair[0])]
     if any(cell in column for cell, column in words):
         return False
     # A name is alone among a few categories.
@@ -147,22 +167,29 @@ def _above_numbers(first: list[str], below: list[list[str]]) -> list[str]:
 def _names_numbers(first: list[str], below: list[list[str]]) -> bool:
     """Whether words head columns of numbers. One among numbers may be a faulty cell of data."""
     below = [row for row in below if row != first]  # joined files repeat their header
-    if any(_is_word(cell) and column.count(cell) > 1 for cell, column in _columns(first, below)):
+    if any(is_word(cell) and column.count(cell) > 1 for cell, column in _columns(first, below)):
         return False
-    return any(map(_is_word, _above_numbers(first, below)))
+    return any(map(is_word, _above_numbers(first, below)))
 
 
 def _are_units(rows: list[list[str]]) -> bool:
     """Mere words above numbers could be a faulty row of data, and that must not be dropped."""
     cells = _above_numbers(rows[0], rows[1:])
     n_units = sum(bool(_UNIT.fullmatch(cell)) for cell in cells)
-    if any(map(_is_number, rows[0])) or 2 * n_units < len(cells) or not n_units:
+    if any(map(_is_number, rows[0])) or 2 * n_units < len(cells):
         return False
+    if not any(_UNIT.fullmatch(cell) and is_word(cell.strip("[]()")) for cell in cells):
+        return False  # dashes alone are missing values
     return not any(cell in column for cell, column in _columns(rows[0], rows[1:]))
 
 
 def _has_row_names(rows: list[list[str]]) -> bool:
-    return len({row[0] for row in rows}) == len(rows) > 1 and any(row[-1] for row in rows)
+    """Measurements are no names, and nor are a few remarks in a last column a reason to shift."""
+    if any(re.fullmatch(r"[-+]?0?[.,]\d+|-[\d.,]+", row[0]) for row in rows):
+        return False
+    n_fractions = sum(bool(re.fullmatch(r"\d+[.,]\d+", row[0])) for row in rows)
+    is_filled = 2 * sum(bool(row[-1]) for row in rows) > len(rows) > 2 * n_fractions
+    return is_filled and len({row[0] for row in rows}) == len(rows) > 1
 
 
 def _rows_below(sample: list[Record], at: int, width: int) -> list[list[str]]:
@@ -178,7 +205,7 @@ def _is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell))
 
 
-def _is_word(cell: str) -> bool:
+def is_word(cell: str) -> bool:
     return not _is_number(cell) and cell.lower() not in NO_FEATURE
 
 

@@ -96,7 +96,7 @@ def _entries(lines: pl.DataFrame) -> pl.DataFrame:
     words = words.explode("word").drop_nulls("word")
     parts = words["word"].str.splitn(":", 2).struct.unnest()
     index, value = parts.to_series(0), parts.to_series(1)
-    _refuse(words, index == "qid", "groups the rows, and a certificate needs independent rows")
+    _refuse(words, index == "qid", "names a query for ranking, which softmargin does not do")
     _refuse(words, value.is_null(), "is not of the form index:value")
     index, value = index.cast(pl.Int64, strict=False), numbers(value)
     in_range = index.is_between(0, MAX_INDEX).fill_null(False)

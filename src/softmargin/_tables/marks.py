@@ -6,7 +6,7 @@ import polars as pl
 
 # The names in a file are trimmed, so none begins with a space.
 UNREADABLE = " has no readable label"
-_VOTES = " votes for "
+_VOTES, _NOMINAL = " votes for ", " declares categories in "
 
 
 def votes_name(flag: str) -> str:
@@ -18,8 +18,13 @@ def votes_name(flag: str) -> str:
     return _VOTES + flag
 
 
+def nominal_name(column: str) -> str:
+    """The column whose presence says that the numbers in `column` are declared to be codes."""
+    return _NOMINAL + column
+
+
 def is_mark(name: str) -> bool:
-    return name == UNREADABLE or name.startswith(_VOTES)
+    return name == UNREADABLE or name.startswith((_VOTES, _NOMINAL))
 
 
 def unmarked(X: Any) -> Any:
@@ -35,7 +40,7 @@ def check_marks(X: Any) -> None:
         total = X.get_column(name).sum()
         if name == UNREADABLE and total:
             raise ValueError("Rows without a readable label cannot be learned from.")
-        if name != UNREADABLE and not total > 0:
+        if name.startswith(_VOTES) and not total > 0:
             raise ValueError(
                 "Too few rows show how this file writes its numbers or dates. Say it with "
                 f"{name.removeprefix(_VOTES)}"

@@ -12,10 +12,11 @@ class Notes:
     def add(self, text: str) -> None:
         self.count(text, 1, lambda total: text)
 
-    def count(self, topic: Hashable, found: int, describe: Callable[[int], str]) -> None:
-        """`describe` is given the total. Only the first one offered for a topic is kept."""
+    def count(self, topic: Hashable, found: int, describe: Callable[[int], str]) -> int:
+        """Return the total. `describe` is given it; only the first offered for a topic is kept."""
         total, describe = self._topics.get(topic, (0, describe))
         self._topics[topic] = total + int(found), describe
+        return total + int(found)
 
     def lines(self) -> list[str]:
         return [describe(total) for total, describe in self._topics.values()]

@@ -25,18 +25,18 @@ def review_lengths(table: Table, notes: Notes) -> None:
         return f"line {table.lines[rows.argmax()]} has {n_cells}, not {width}"
 
     long, short = table.surplus > 0, table.surplus < 0
-    if long.sum() > max(2, _MOST_LONG_ROWS * len(long)):
+    if short.any():
+        _note_length(notes, "Took the last cells as missing in", short, first(short))
+    if not long.any():
+        return
+    # Judged on the file so far, since a last batch may be only a few rows.
+    n_long = _note_length(notes, "Ignored the extra cells of", long, first(long))
+    if n_long > max(2, _MOST_LONG_ROWS * table.lines[-1]):
         raise ValueError(
             f"many rows are too long: {first(long)}. A cell that holds the separator needs "
             "quotation marks. If the file was misread, give --separator or --header."
         )
-    for rows, what in (
-        (long, "Ignored the extra cells of"),
-        (short, "Took the last cells as missing in"),
-    ):
-        if rows.any():
-            _note_length(notes, what, int(rows.sum()), first(rows))
 
 
-def _note_length(notes: Notes, what: str, n_rows: int, example: str) -> None:
-    notes.count(what, n_rows, lambda total: f"{what} {counted(total, 'row')} ({example}).")
+def _note_length(notes: Notes, what: str, rows: Mask, example: str) -> int:
+    return notes.count(what, rows.sum(), lambda n: f"{what} {counted(n, 'row')} ({example}).")

@@ -34,7 +34,9 @@ def parquet_tables(source: Path | bytes, notes: Notes) -> Iterator[Table]:
 def typed_table(frame: pl.DataFrame, notes: Notes, first_line: int = 1) -> Table:
     # pandas saves an index that is not 0, 1, 2... under this name.
     written = ["" if name.startswith("__index_level_") else name for name in frame.columns]
-    columns = dict(zip(column_names(written), frame, strict=True))
+    columns = dict(
+        zip(column_names(written), (cells.ext.storage() for cells in frame), strict=True)
+    )
     if nested := [name for name, cells in columns.items() if cells.dtype.is_nested()]:
         notes.add(f"Lists and records are not read, so {listed(nested)} counts as empty.")
     return Table(
@@ -51,6 +53,7 @@ def typed_table(frame: pl.DataFrame, notes: Notes, first_line: int = 1) -> Table
 
 
 def typed_text(cells: pl.Series) -> pl.Series:
+    cells = cells.ext.storage()
     if cells.dtype.is_nested():
         return pl.repeat("", len(cells), eager=True)
     if cells.dtype == pl.Duration:

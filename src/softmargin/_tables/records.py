@@ -1,7 +1,7 @@
 """Rows of text cells: as a file has them, and then as a table with named columns."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 
@@ -115,7 +115,8 @@ class Table:
     """Trimmed text cells, and the line of the file on which each row begins.
 
     `surplus` is how many cells each row had too many or, if negative, too few. In the `typed`
-    columns the file holds numbers as such, so a point in one is a decimal point.
+    columns the file holds numbers as such, so a point in one is a decimal point. The `coded`
+    ones are declared to hold categories, whose names are numbers.
     """
 
     cells: pl.DataFrame
@@ -123,6 +124,7 @@ class Table:
     has_header: bool
     surplus: Indices
     typed: frozenset[str] = field(default_factory=frozenset)
+    coded: frozenset[str] = field(default_factory=frozenset)
 
     @classmethod
     def joined(cls, batches: Iterable["Table"]) -> "Table":
@@ -138,11 +140,12 @@ class Table:
             parts[0].has_header,
             np.concatenate([part.surplus for part in parts]),
             parts[0].typed,
+            parts[0].coded,
         )
 
     def where(self, kept: Mask) -> "Table":
         cells = self.cells.filter(pl.Series(kept))
-        return Table(cells, self.lines[kept], self.has_header, self.surplus[kept], self.typed)
+        return replace(self, cells=cells, lines=self.lines[kept], surplus=self.surplus[kept])
 
     def empty_rows(self) -> Mask:
         rows = np.arange(len(self.lines))

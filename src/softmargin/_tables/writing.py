@@ -6,8 +6,10 @@ from softmargin._tables.cells import counted
 from softmargin._tables.notes import Notes
 
 # A sign alone, or a signed number however it is punctuated, is no formula.
-_FORMULA = r"^\s*[-+=@]"
+_FORMULA = r"^\s*[-+=@－＋＝＠]"
 _HARMLESS = r"^[-+]([0-9][0-9.,]*|[.,][0-9]+)?([eE][-+]?[0-9]+)?$"
+# Where a spreadsheet expects semicolons or tabs, it starts a cell after one, quoted or not.
+_INNER_FORMULA = r'([;\t])("*(?:[=@]|[-+][^;\t]*[(|]))'
 
 
 def csv_text(table: pl.DataFrame, notes: Notes, *, with_header: bool = True) -> str:
@@ -20,8 +22,9 @@ def csv_text(table: pl.DataFrame, notes: Notes, *, with_header: bool = True) -> 
             cells = cells.str.replace_all("[\r\n]+", " ")
             notes.count("line breaks out", int(n_broken), _joined)
         formula = (cells.str.contains(_FORMULA) & ~cells.str.contains(_HARMLESS)).fill_null(False)
-        if n_formulas := formula.sum():
+        if n_formulas := (formula | cells.str.contains(_INNER_FORMULA)).sum():
             notes.count("formulas", int(n_formulas), _disarmed)
+            cells = cells.str.replace_all(_INNER_FORMULA, "$1'$2")
         return cells.str.replace("^", "'").zip_with(formula, cells)
 
     body = pl.DataFrame(

@@ -14,10 +14,11 @@ from softmargin._tables.cells import counted, find_columns, label_text, listed, 
 from softmargin._tables.conventions import Conventions
 from softmargin._tables.data_file import CSV as CSV
 from softmargin._tables.data_file import LIBSVM as LIBSVM
-from softmargin._tables.data_file import DataFile, opened
+from softmargin._tables.data_file import PARQUET, DataFile, opened
 from softmargin._tables.header import Expected, is_unnamed
 from softmargin._tables.labels import respelled, usual_spellings
 from softmargin._tables.libsvm import SparseTable, joined, libsvm_tables
+from softmargin._tables.marks import nominal_name
 from softmargin._tables.notes import Notes
 from softmargin._tables.number_marks import plain_numbers
 from softmargin._tables.odd_rows import note_empty_rows, review_lengths
@@ -110,8 +111,10 @@ def read_training(
         decimal=conventions.decimal.learned,
         dates=conventions.dates.learned,
     )
-    votes = conventions.decimal.votes | conventions.dates.votes
-    X = data.X.hstack([pl.Series(name, values) for name, values in votes.items()])
+    marks: dict[str, Any] = conventions.decimal.votes | conventions.dates.votes
+    for name in sorted(table.coded.intersection(data.X.columns)):
+        marks[nominal_name(name)] = np.ones(len(data.X), dtype=bool)
+    X = data.X.hstack([pl.Series(name, values) for name, values in marks.items()])
     return replace(data, X=X, labels=respelled(data.labels, spellings), layout=layout)
 
 
@@ -132,7 +135,12 @@ def read_for_model(
 
 
 def stream_for_model(
-    path: Path, layout: Layout, reading: Reading, needed: Collection[str], notes: list[str]
+    path: Path,
+    layout: Layout,
+    reading: Reading,
+    needed: Collection[str],
+    notes: list[str],
+    categories: Collection[str] = (),
 ) -> Iterator[Dataset]:
     """Every row in batches, with the `needed` features only. Notes join `notes` at the end."""
     with opened(path, reading, layout.encoding) as file:
@@ -140,7 +148,7 @@ def stream_for_model(
             yield from _sparse_for_model(path, file, layout, reading, whole=False)
         else:
             conventions, wanted = None, replace(layout, columns=list(needed), group=None)
-            for table in file.tables(_expected(layout)):
+            for table in file.tables(_expected(layout, categories)):
                 conventions = conventions or _conventions(file.separator, layout, reading)
                 note_empty_rows(table, "Predicted {}, all of whose values are missing", file.notes)
                 table = _named_for(table, layout, file.notes)
@@ -157,8 +165,8 @@ def from_frame(path: Path, frame: pl.DataFrame, layout: Layout, first_row: int =
         return _from_table(path, table, layout, conventions, notes)
 
 
-def _expected(layout: Layout) -> Expected:
-    return Expected(layout.columns or [], layout.has_header)
+def _expected(layout: Layout, categories: Collection[str] = ()) -> Expected:
+    return Expected(layout.columns or [], layout.has_header, [*categories, *(layout.labels or [])])
 
 
 def _conventions(separator: str | None, layout: Layout, reading: Reading) -> Conventions:
@@ -189,7 +197,10 @@ def _training_layout(file: DataFile, table: Table, target: str | None, group: st
         )
     if target is None:
         aside = group and names[column_position(group, names)]
-        target = next(name for name in reversed(names) if name != aside)
+        others = [name for name in names if name != aside]
+        if file.format == PARQUET:  # pandas puts its index last
+            others.sort(key=lambda name: not is_unnamed(name))
+        target = others[-1]
         file.notes.add(f"The target is the last column, {shown(target)}; --target picks another.")
     target = names[column_position(target, names)]
     return Layout(

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from softmargin._guarantees.probabilities import probability_notes
+from softmargin._runtime.arrays import Indices
 from softmargin._tables.cells import shown
 from softmargin._tables.column_types import width
 from softmargin._tables.encoder import TableEncoder
@@ -15,7 +16,12 @@ from softmargin._tables.notes import Notes
 from softmargin._tables.reading import Reading
 from softmargin._tables.writing import csv_text
 from softmargin._workflow.dataset import Dataset, about, column_position, stream_for_model
-from softmargin._workflow.review import Review, needed_columns, without_cell_warnings
+from softmargin._workflow.review import (
+    Review,
+    known_categories,
+    needed_columns,
+    without_cell_warnings,
+)
 from softmargin._workflow.table_model import TableModel
 from softmargin._workflow.target import REGRESSION
 
@@ -36,14 +42,18 @@ def predict_file(
     if proba and not hasattr(model.fit, "predict_proba"):
         raise ValueError(
             "This model gives no probabilities. --proba needs one fitted with --model svc or "
-            "nu-svc, and without --set probability=false."
+            "nu-svc, without --set probability=false, and on many rows with --exact."
         )
     encoder = model.fit.model[0]
     review, writing, step, n_rows = Review(encoder), Notes(), _rows_at_once(encoder), 0
     notes: list[str] = []
+    last_line = None
     with about(path), without_cell_warnings():
-        for data in stream_for_model(path, model.layout, reading, needed_columns(encoder), notes):
+        needed, known = needed_columns(encoder), known_categories(encoder)
+        for data in stream_for_model(path, model.layout, reading, needed, notes, known):
             review.add(data)
+            _note_gap(data.lines, last_line, writing)
+            last_line = data.lines[-1]
             kept = _kept(data, keep)
             for start in range(0, len(data.lines), step):
                 answers = _answers(model, data.X[start : start + step], proba)
@@ -58,6 +68,17 @@ def predict_file(
                 on_rows(n_rows)
     notes += review.notes() + writing.lines()
     return notes + (probability_notes(model.fit.model) if proba else [])
+
+
+def _note_gap(lines: Indices, last_line: int | None, notes: Notes) -> None:
+    """Whoever pastes the output beside the file would otherwise match the wrong rows."""
+    steps = np.diff(lines, prepend=lines[0] - 1 if last_line is None else last_line)
+    if (steps > 1).any():
+        text = (
+            f"Line {(lines - steps + 1)[(steps > 1).argmax()]} begins no row, so from there the "
+            "output does not follow the file line by line. --keep copies a column to match rows by."
+        )
+        notes.count("gap", 1, lambda total: text)
 
 
 def _rows_at_once(encoder: Any) -> int:

@@ -45,6 +45,12 @@ def needed_columns(encoder: Any) -> list[str]:
     return [column["name"] for column in encoder.columns_ if column["kind"] != "unused"]
 
 
+def known_categories(encoder: Any) -> list[str]:
+    if not isinstance(encoder, TableEncoder):
+        return []
+    return [name for column in encoder.columns_ for name in column.get("categories", ())]
+
+
 def odd_cells(encoder: Any, data: Dataset) -> list[str]:
     """Notes on missing and unknown values. Columns that are absent or wrong are an error."""
     review = Review(encoder)
@@ -80,6 +86,7 @@ class Review:
         self._encoder, self._n_rows = encoder, 0
         self._counts: dict[str, Counter[str]] = {kind: Counter() for kind in _WORDING}
         self._firsts: dict[tuple[str, str], str] = {}
+        self._gaps: dict[str, set[str]] = {}
         self._unknown: Indices = np.empty(0, dtype=np.int64)
 
     def add(self, data: Dataset) -> None:
@@ -95,6 +102,15 @@ class Review:
             )
         for column, cells, read in self._encoder.read(data.X):
             self._add_column(column, read, partial(self._count, column["name"], cells, data.lines))
+            if column["kind"] == "category" and read.missing.any():
+                gaps = (
+                    cells.filter(read.missing)
+                    .cast(pl.String)
+                    .drop_nulls()
+                    .unique()
+                    .str.to_lowercase()
+                )
+                self._gaps.setdefault(column["name"], set()).update(gaps)
 
     def _add_column(self, column: Column, read: Cells, count: Any) -> None:
         name, kind = column["name"], column["kind"]
@@ -144,7 +160,17 @@ class Review:
             name = counts[0][0]
             first = f"The first in {shown(name)} is {self._firsts[kind, name]}"
             notes.append(f"{heading}: {each}{rest}. {first}.")
+        if merged := [name for name, gaps in self._gaps.items() if _hides(columns[name], gaps)]:
+            notes.append(
+                f"In {listed(merged, _MOST_LISTED)}, 'none' or '-' is taken as missing, like an "
+                "empty cell. If it is a value, write it as a word such as 'absent'."
+            )
         return notes + [note for column in columns.values() for note in _category_notes(column)]
+
+
+def _hides(column: Column, gaps: set[str]) -> bool:
+    """Whether a likely category cannot be told from the cells that really are missing."""
+    return len(gaps) > 1 and ("none" in gaps or ("-" in gaps and "+" in column["categories"]))
 
 
 def _category_notes(column: Column) -> Iterator[str]:
