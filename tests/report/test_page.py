@@ -13,6 +13,7 @@ import pytest
 from scipy.stats import beta
 
 import softmargin as sm
+from softmargin._guarantees import all_rows
 from softmargin._report import plates, theory
 
 LINEAR = "--model", "linear"
@@ -222,3 +223,22 @@ def test_margins_draws_what_it_prints(run, tables, tmp_path):
     assert "(guarantee)" not in picture
     refused = run("margins", model, data, "--plot", tmp_path / "margins.txt", status=2)
     assert "must end in .png, .svg or .pdf" in refused.stderr
+
+
+# The next two facts reach the paragraph only as the words of the certificate's notes.
+def test_the_methods_own_up_to_a_failed_split(report, without_plots, tmp_path):
+    path = tmp_path / "lone.csv"
+    path.write_text("x,y\n99,v\n" + "".join(f"{x},u\n" for x in range(29)))
+    page, _ = report(path, *LINEAR, "--set", "C=1")
+    assert "Not all three fits succeeded." in text_of(page, "methods")
+
+
+def test_the_methods_own_up_to_an_estimate_from_training_rows(report, without_plots, monkeypatch):
+    estimate = all_rows._estimate
+
+    def with_one_class(settled, rows, y, *rest):
+        return estimate(settled, rows, np.full_like(y, y[0]), *rest)
+
+    monkeypatch.setattr(all_rows, "_estimate", with_one_class)
+    page, _ = report("two.csv", *LINEAR, "--set", "C=1", "--certificate", "margin")
+    assert "error rate, on the training rows, is" in text_of(page, "methods")
