@@ -219,6 +219,11 @@ def issue_from_counts(
         verdict = [verdicts.why_no_tolerance(claim, claim.miss_rate, n, unit)]
     else:
         verdict = verdicts.weaknesses(claim, n, unit, upper_bound, estimate, baseline, limits)
+    if method == "holdout" and estimate > upper_bound:
+        verdict.append(
+            "The estimate exceeds the limit because it is the mean of all the splits' models, "
+            "and this one did best."
+        )
     return Certificate(
         upper_bound=upper_bound,
         estimate=estimate,

@@ -29,17 +29,6 @@ class Tally:
         wrong = labels_differ(predicted, y)
         return cls(*(Counter(part.tolist()) for part in (y, y[wrong], predicted[wrong])))
 
-    @classmethod
-    def of_confusion(cls, counts: Mapping[tuple[Any, Any], int]) -> Self:
-        """From the number of rows of each pair of an actual and a predicted label."""
-        tally = cls(Counter(), Counter(), Counter())
-        for (actual, predicted), count in counts.items():
-            tally.rows[actual] += count
-            if actual != predicted:
-                tally.misses[actual] += count
-                tally.false_alarms[predicted] += count
-        return tally
-
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(
             self.rows + other.rows,

@@ -4,6 +4,7 @@ An SVM predicts by the sign of its score or by votes, while its probabilities co
 that are fitted afterwards. The certificate covers `predict`, so it is the probabilities that yield.
 """
 
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ _LEAD = 1e-6
 
 
 def agreeing_probabilities(model: Any, X: Any) -> Floats:
-    probabilities = np.asarray(model.predict_proba(X), dtype=np.float64)
+    # A step may work in place, and the rows are needed twice.
+    probabilities = np.asarray(model.predict_proba(deepcopy(X)), dtype=np.float64)
     if (weights := _ignored_weights(model)) is not None:
         probabilities = probabilities * weights
         probabilities /= probabilities.sum(axis=1, keepdims=True)
