@@ -258,10 +258,10 @@ class KernelMachine(BaseEstimator):
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
 
+    @np.errstate(over="ignore", invalid="ignore")
     def _scores(self, X: Any, workers: Workers, first_row: int) -> Floats:
-        with np.errstate(over="ignore", invalid="ignore"):
-            scores = self._expansion(X, workers) + self.intercept_
-        if not (finite := np.isfinite(scores)).all():
+        scores = self._expansion(X, workers) + self.intercept_
+        if np.count_nonzero(finite := np.isfinite(scores)) < scores.size:  # quicker than all()
             row = first_row + finite.all(axis=1).argmin()
             raise ValueError(f"The score of row {row} overflows float64.")
         return scores

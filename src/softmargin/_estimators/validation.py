@@ -80,7 +80,7 @@ def _refuse_non_finite(X: Rows, names: Any) -> None:
         with np.errstate(over="ignore", invalid="ignore"):
             if np.isfinite(values.sum(dtype=np.promote_types(values.dtype, np.float32))):
                 return
-    if (finite := np.isfinite(values)).all():
+    if np.count_nonzero(finite := np.isfinite(values)) == values.size:  # quicker than all()
         return
     first = int(finite.argmin())
     if sp.issparse(X):

@@ -103,9 +103,12 @@ class CompiledTiler(Tiler):
                 return _sparse_rows(matrix, self._bias(matrix))
         rows = loops.DenseRows(np.empty(X.shape, self.dtype), np.empty(X.shape[0], self.dtype))
         center = np.zeros(X.shape[1]) if self._center is None else self._center
-        for part, chunk in _chunks(X) if X.shape[0] > 1 else [(slice(1), X)]:
+        weights = self._constant, self._norm_weight
+        if isinstance(X, np.ndarray) and len(X) == 1:  # slicing would be a good part of its time
+            _center_rows(_read_only(X), center, *weights, *rows)
+            return rows
+        for part, chunk in _chunks(X):
             chunk = chunk if isinstance(chunk, np.ndarray) else chunk.toarray()
-            weights = self._constant, self._norm_weight
             _center_rows(_read_only(chunk), center, *weights, rows.values[part], rows.bias[part])
         return rows
 
@@ -159,7 +162,7 @@ class CompiledTiler(Tiler):
 def _read_only(X: Floats) -> Floats:
     """One array type, whatever came in: each other would compile anew."""
     view = np.ascontiguousarray(X, np.float64).view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 
