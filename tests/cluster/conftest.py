@@ -1,8 +1,28 @@
 import pytest
 
-from softmargin._runtime.cluster.connection import local_cluster
+from softmargin._runtime.cluster import connection
 
 MEMORY_LIMIT = 650_000_000
+PATIENCE = 300  # seconds, so that a busy machine is not taken for a fault
+SETTINGS = {
+    # The libraries themselves take most of so small a limit, so a pause might never end.
+    "distributed.worker.memory.pause": False,
+    "distributed.comm.timeouts.connect": f"{PATIENCE}s",
+    "distributed.comm.timeouts.tcp": f"{PATIENCE}s",
+    # Dask's own setting returns each array to the system, and page faults then take the time.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**25,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**24,
+    "distributed.worker.profile.enabled": False,
+}
+
+
+@pytest.fixture(autouse=True)
+def patient(monkeypatch):
+    import dask
+
+    monkeypatch.setattr(connection, "_CONNECT_SECONDS", PATIENCE)
+    with dask.config.set(SETTINGS), connection.environment_kept():  # a worker may be restarted
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -10,17 +30,16 @@ def cluster():
     """Two worker processes on loopback. Without a client it is nobody's default scheduler."""
     import dask
 
-    # The libraries themselves take most of so small a limit, so a pause might never end.
-    settings = {"distributed.worker.memory.pause": False}
-    settings |= {f"distributed.comm.timeouts.{name}": "300s" for name in ("connect", "tcp")}
-    with dask.config.set(settings), local_cluster(2, memory_limit=MEMORY_LIMIT) as cluster:
-        yield cluster
+    with dask.config.set(SETTINGS):
+        cluster = connection.local_cluster(2, memory_limit=MEMORY_LIMIT)
+    yield cluster
+    cluster.close(timeout=PATIENCE)
 
 
 @pytest.fixture
-def client(cluster):
+def client(cluster, patient):
     from distributed import Client
 
     with Client(cluster) as client:
-        client.wait_for_workers(2, timeout=300)
+        client.wait_for_workers(2, timeout=PATIENCE)
         yield client

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import socket
 
 import dask
@@ -88,7 +89,9 @@ def test_local_starts_a_cluster_and_ends_it(monkeypatch):
     started = []
     plain = connection.local_cluster
     monkeypatch.setattr(connection, "local_cluster", lambda: started.append(plain(1)) or started[0])
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     with connection.connected("local") as client:
+        assert "OMP_NUM_THREADS" not in os.environ  # or tuning would have one thread
         assert client.scheduler.address.startswith("tcp://127.0.0.1:")
         assert dask.delayed(abs)(-1).compute() == 1
     assert started[0].status.name == "closed"
@@ -134,6 +137,51 @@ def test_encoding_and_tuning_see_no_held_out_row(no_cluster, tmp_path, monkeypat
     assert len(set.union(*tested)) == sum(map(len, tested))
 
 
+def quick_fit(data, *flags, status=0):
+    settings = "--model", "linear", "--set", "C=0.01", "--set", "tol=0.5"
+    result = run("fit", data, "--scheduler", "local", *settings, *flags, "--json", status=status)
+    return result.stderr if status else json.loads(result.stdout)
+
+
+def test_a_saved_index_is_neither_the_target_nor_a_feature(no_cluster, tmp_path):
+    """In rows sorted by class it would give the answer away."""
+    for number, name in enumerate(["__null_dask_index__", "__index_level_0__"]):
+        (folder := tmp_path / f"plot={number}").mkdir()
+        rows = garden(100, number).select("rain", "kind").sort("kind")
+        rows.with_columns(pl.Series(name, range(100))).write_parquet(folder / "rows.parquet")
+    account = quick_fit(tmp_path)
+    assert account["target"] == "kind"
+    assert "index" not in json.dumps(account["columns"])
+    assert "Left out the saved index" in account["notes"][0]
+    assert "is not read as a column" in account["notes"][1]
+
+
+@pytest.mark.parametrize(
+    ("cells", "flag", "choice"),
+    [(["25/01/2024", "01/02/2024"], "--dates", "dmy"), (["7,5", "1,234"], "--decimal", ",")],
+    ids=["dates", "decimal"],
+)
+def test_no_partition_settles_how_a_cell_is_read(no_cluster, tmp_path, cells, flag, choice):
+    data, model = tmp_path / "rows.parquet", tmp_path / "rows.model"
+    garden(100, 0).select("rain", pl.Series("odd", 50 * cells), "kind").write_parquet(data)
+    complaint = quick_fit(data, status=2)
+    assert f"row 2, column 'odd': '{cells[1]}' can be read in two ways" in complaint
+    assert flag in complaint
+    quick_fit(data, flag, choice, "-o", model)
+    (tmp_path / "one.csv").write_text(f'rain,odd\n5000,"{cells[1]}"\n')
+    if flag == "--dates":  # a decimal mark is not carried over to a file of another format
+        run("predict", model, tmp_path / "one.csv")
+
+
+def test_copied_rows_and_a_column_of_groups_are_noticed(no_cluster, tmp_path):
+    rows = garden(100, 0).select("rain", "sun", pl.Series("patient", np.arange(100) // 4), "kind")
+    rows.write_parquet(tmp_path / "monday.parquet")
+    rows[20:].write_parquet(tmp_path / "tuesday.parquet")
+    groups, copies, *_ = quick_fit(tmp_path)["certificate"]["notes"]
+    assert "'patient' seems to name groups" in groups
+    assert "of the rows have the same features" in copies
+
+
 def test_an_unreachable_scheduler_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(connection, "_CONNECT_SECONDS", 1)
     with socket.socket() as held:
@@ -147,7 +195,7 @@ def test_an_unreachable_scheduler_is_named(tmp_path, monkeypatch):
 def test_without_the_extra_the_message_says_what_to_install(tmp_path, monkeypatch):
     monkeypatch.setattr(dask_input, "find_spec", lambda name: None)
     result = run("fit", written(tmp_path, "size"), "--scheduler", "local", status=2)
-    assert "pip install 'softmargin[dask]'" in result.stderr
+    assert "pip install 'dask[array,dataframe,distributed]'" in result.stderr
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import warnings
 import dask
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import beta, binom
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
@@ -16,7 +17,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import softmargin as sm
+from softmargin._guarantees import cluster_repeats
 from softmargin._guarantees.evidence.histogram import Histogram
+from softmargin._runtime.cluster import partitions
 from softmargin.bounds._pac_bayes import counted_pac_bayes
 from softmargin.bounds._slacks import MarginProfile
 from tests.cluster.rows import classes, lazy, never_twice, of_unknown_sizes, quantities, true_error
@@ -168,6 +171,48 @@ def test_the_training_rows_are_recognized_wherever_they_are():
             sm.certify(fit, rows, y)
     X, y = classes(seed=1)
     assert sm.certify(on_dask, lazy(X), y).notes == ()
+
+
+@pytest.fixture
+def small_samples(monkeypatch):
+    """As if the rows were far more than a sample holds, or than the hashes that are kept."""
+    monkeypatch.setattr(partitions, "_MOST_SAMPLED_ROWS", 100)
+    monkeypatch.setattr(cluster_repeats, "_MOST_KEYS", 2048)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_matrix], ids=["dense", "sparse"])
+def test_copies_in_other_partitions_are_noticed(small_samples, form):
+    X, y = classes(8000)
+    rows = np.r_[:8000, :8000:2]
+    X, y, model = lazy(form(X[rows])), y[rows], sm.LinearSVC(C=1e-4, tol=0.5)
+    with pytest.warns(UserWarning, match="About 3[0-6]% of the rows have the same features"):
+        fit = sm.fit_certified(model, X, y)
+    with pytest.warns(UserWarning, match="About 3[0-6]% of the rows have the same features"):
+        sm.certify(fit.model, X, y)
+
+
+@pytest.mark.filterwarnings("ignore:.*the same features")
+@pytest.mark.parametrize("grain", [None, 1, 4], ids=["continuous", "coarse", "finer"])
+@pytest.mark.parametrize("mixing", [0, 2], ids=["independent", "dependent"])
+def test_repeats_by_chance_are_judged_as_in_memory(small_samples, grain, mixing):
+    X, y = classes(12_000)
+    X = X + mixing * X[:, :1]
+    X = X if grain is None else np.round(grain * X)
+    model = sm.LinearSVC().fit(X[::50], y[::50])
+    found, expected = (sm.certify(model, rows, y).notes for rows in (lazy(X), X))
+    assert len(found) == len(expected)
+    assert mixing or not found
+
+
+def test_a_grouped_fit_has_no_margin_guarantee():
+    X, y = classes(3000)
+    fit = sm.fit_certified(sm.LinearSVC(), X, y, groups=np.arange(len(y)) // 3)
+    for rows in X, lazy(X):
+        table = sm.margin_bounds(fit, rows, y, fixed_in_advance=True)
+        assert table.best is None
+        assert {row.status for row in table.values()} == {"diagnostic", "vacuous"}
+    with pytest.warns(UserWarning, match="The model was fitted on groups"):
+        sm.certify(fit, lazy(classes(seed=1)[0]), classes(seed=1)[1])
 
 
 def test_a_model_that_looks_at_its_batch_is_refused():

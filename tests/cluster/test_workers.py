@@ -79,9 +79,9 @@ def test_the_tuners_send_their_folds_to_the_workers(client):
 def test_more_rows_than_the_workers_can_hold(client, cluster):
     """Copies of a few rows, so that the answer is known."""
     limit = sum(nanny.memory_manager.memory_limit for nanny in cluster.workers.values())
-    (few, labels), copies = classes(n_rows=100, n_features=32), 1000
+    (few, labels), copies = classes(n_rows=100, n_features=64), 250
     sizes = (100 * copies,) * (limit // (copies * few.nbytes) + 1)
-    X = da.map_blocks(lambda: np.tile(few, (copies, 1)), chunks=(sizes, (32,)), meta=few[:0])
+    X = da.map_blocks(lambda: np.tile(few, (copies, 1)), chunks=(sizes, (64,)), meta=few[:0])
     y = da.map_blocks(lambda: np.tile(labels, copies), chunks=(sizes,), meta=labels[:0])
     assert X.nbytes > limit
     expected, pids = sm.LinearSVC(C=1e-4).fit(few, labels), client.run(os.getpid)
@@ -98,12 +98,22 @@ def test_a_killed_worker_changes_nothing(client, cluster, monkeypatch):
         expected = sm.fit_certified(IN_ONE_STEP, *rows)
     plain_sum, n_passes, lost = Partitions.sum, itertools.count(), {}
 
+    def unrepeatable_rows_on(address):
+        """The scheduler takes the address as a hint, or it could not compute them again."""
+        for _ in range(100):
+            with dask.annotate(workers=[address], allow_other_workers=True):
+                rows = partitions(never_twice(X), y)
+            held = [each for each in rows.pieces.graph.values() if isinstance(each, Future)]
+            last = next(each for each in held if each.key[1] == 6)  # 30% of the rows
+            if list(client.who_has([last])[last.key]) == [address]:
+                return rows
+        pytest.fail("The rows never came to that worker.")
+
     def sum_after_a_kill(shards, *arguments):
         if next(n_passes) == 1:
             held = [each for each in shards.pieces.graph.values() if isinstance(each, Future)]
             address = client.who_has(held)[held[0].key][0]
-            with dask.annotate(workers=[address], allow_other_workers=True):
-                lost["rows"] = partitions(never_twice(X), y)
+            lost["rows"] = unrepeatable_rows_on(address)
             (lost["pid"],) = (
                 n.pid for n in cluster.workers.values() if n.worker_address == address
             )

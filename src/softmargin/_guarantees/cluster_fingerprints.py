@@ -24,11 +24,13 @@ def fingerprints_of(model: Any, rows: Partitions) -> dict[str, Any]:
 
 
 def doubts_about(model: Any, rows: Partitions, voice: Voice) -> list[str]:
-    """As `doubts_about_rows`, which sees a sample here, but for reuse all the rows count."""
-    X = rows.sample(_SAMPLE, 0).X
-    if not isinstance(model, CertifiedFit) or (record := model._fingerprints) is None:
-        return doubts_about_rows(model, X, None, voice)
+    """As `doubts_about_rows`, but for repeats, of which the one row that it sees here has none."""
+    if not isinstance(model, CertifiedFit):
+        return []
+    X = rows.sample(1, 0).X
     notes = doubts_about_rows(CertifiedFit(model.model, model.certificate), X, None, voice)
+    if (record := model._fingerprints) is None:
+        return notes
     sample = Comparable.for_model(model.model, X)
     if sample.sample(1).shape[1] != record["width"]:
         return fingerprints.refuse_reuse(record, sample, None) + notes  # which says that it cannot

@@ -13,6 +13,7 @@ from softmargin._guarantees.certified_fit import CertifiedFit
 from softmargin._guarantees.claims import Claim, issue_from_counts
 from softmargin._guarantees.cluster_counts import Sample, Trial, labels_in, total
 from softmargin._guarantees.cluster_fingerprints import doubts_about, fingerprints_of
+from softmargin._guarantees.cluster_repeats import repeats_among
 from softmargin._guarantees.evidence import preprocessing
 from softmargin._guarantees.evidence.history import holdout_history
 from softmargin._guarantees.fresh import _for_model
@@ -34,7 +35,6 @@ from softmargin._runtime.cluster.sealing import ChangedRows
 
 _HELD_OUT_SHARE = 0.3
 _FEWEST_ROWS = 4
-_MOST_SAMPLED_ROWS, _MOST_SAMPLED_CELLS = 100_000, 20_000_000
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,8 @@ def fit_certified_on_cluster(
     seed = int.from_bytes(generator(random_state).bytes(16), "little")
     models, trials, notes = _compete(estimator, sample.rows, claim, seed)
     model, best = min(zip(models, trials, strict=True), key=lambda pair: pair[1].rank)
-    n_rows = sample.rows.n_rows
+    n_rows, whole = sample.rows.n_rows, getattr(model, "pipeline_", model)
+    repeats = repeats_among(whole, sample.rows, claim.voice, has_classes=not claim.regression)
     certificate = _issue(
         best,
         trials,
@@ -93,13 +94,13 @@ def fit_certified_on_cluster(
         method="holdout",
         predictor=f"{model_name(model)} fitted on {n_rows - best.n:,} of {n_rows:,} rows",
         assumptions=(SAME_SOURCE, FIXED_BEFOREHAND, NO_REFIT),
-        notes=[*([] if claim.regression else unknown_classes(model, labels)), *notes],
+        notes=[*repeats, *([] if claim.regression else unknown_classes(model, labels)), *notes],
     )
     return CertifiedFit(
         model,
         certificate,
         _history=holdout_history(model),
-        _fingerprints=fingerprints_of(getattr(model, "pipeline_", model), sample.rows),
+        _fingerprints=fingerprints_of(whole, sample.rows),
     )
 
 
@@ -108,6 +109,7 @@ def certify_on_cluster(model: Any, X: Any, y: Any, claim: Claim, **unsupported: 
     estimator = model.model if isinstance(model, CertifiedFit) else model
     sample = Sample.of(X, y, regression=claim.regression)
     notes = doubts_about(model, sample.rows, claim.voice)
+    notes += repeats_among(estimator, sample.rows, claim.voice, has_classes=not claim.regression)
     if not claim.regression:
         labels = np.array(list(sample.classes))
         notes += unknown_classes(estimator, labels)
@@ -184,17 +186,12 @@ def _fit(model: Any, rows: Partitions, seed: list[int]) -> None:
         return
     *steps, (name, final) = model.steps
     if steps:
-        sample = rows.sample(sample_size(rows), seed)
+        sample = rows.sample(rows.sample_size, seed)
         chain = Pipeline([*steps, (name, "passthrough")]).fit(sample.X, sample.y)
         model.steps = [*chain.steps[:-1], (name, final)]
         fitted = [step for _, step in chain.steps if hasattr(step, "transform")]
         rows = rows.transformed(_through, fitted)
     _fit(final, rows, seed)
-
-
-def sample_size(rows: Partitions) -> int:
-    """Enough rows to learn a scaling from, and few enough for one machine."""
-    return min(_MOST_SAMPLED_ROWS, max(1000, _MOST_SAMPLED_CELLS // rows.n_features))
 
 
 def _through(part: Part, steps: list[Any]) -> Part:

@@ -26,7 +26,9 @@ def _is_collection(kind: type) -> bool:
 def require_dask(what: str) -> None:
     """Raise a ValueError that says what to install, unless the extra is there."""
     if not all(map(find_spec, ("dask", "distributed"))):
-        raise ValueError(f"{what} needs Dask. Install it with: pip install 'softmargin[dask]'")
+        raise ValueError(
+            f"{what} needs Dask. Install it with: pip install 'dask[array,dataframe,distributed]'"
+        )
 
 
 def lazily(method: Callable[[Any], Any], X: Any, dtype: Any, n_columns: int | None = None) -> Any:

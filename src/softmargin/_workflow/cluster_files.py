@@ -17,9 +17,11 @@ from softmargin._runtime.cluster.pieces import Pieces
 from softmargin._runtime.cluster.sealing import sealed
 from softmargin._tables.cells import class_keys, listed, numbers, shown
 from softmargin._tables.data_file import PARQUET
+from softmargin._tables.dates import date_readings
 from softmargin._tables.labels import label_keys
 from softmargin._tables.notes import Notes
-from softmargin._tables.parquet import typed_table
+from softmargin._tables.number_marks import decimal_readings
+from softmargin._tables.parquet import typed_table, typed_text
 from softmargin._tables.reading import Reading
 from softmargin._workflow.cluster_paths import matching_files
 from softmargin._workflow.dataset import (
@@ -35,6 +37,7 @@ from softmargin._workflow.target import typed_labels
 
 _CELLS_A_PARTITION = 8_000_000
 _MOST_SPELLINGS = 10 * MAX_CLASSES
+_INDEXES = ("__index_level_", "__null_dask_index__")  # as pandas and Dask save one with no name
 
 Span = tuple[Path, int, int]  # a file, a first row and a number of rows
 
@@ -53,10 +56,15 @@ class Source:
     def of(cls, pattern: Path, target: str | None, reading: Reading) -> "Source":
         paths = matching_files(pattern)
         schemas, lengths = zip(*Pieces.of_values(paths).map(_describe).compute(), strict=True)
+        notes = Notes()
+        if indexes := {name for each in schemas for name in each if name.startswith(_INDEXES)}:
+            notes.add(f"Left out the saved index, {listed(sorted(indexes))}.")
+            schemas = tuple({n: each[n] for n in each if n not in indexes} for each in schemas)
+        if any("=" in path.parent.name for path in paths):
+            notes.add("A folder's name, such as year=2024, is not read as a column.")
         for path, schema in zip(paths, schemas, strict=True):
             if odd := schema.keys() ^ schemas[0].keys():
                 raise ValueError(f"{path} and {paths[0]} do not both have {listed(sorted(odd))}.")
-        notes = Notes()
         with about(paths[0]):
             columns = typed_table(pl.DataFrame(schema=schemas[0]), notes).cells.columns
             if len(columns) < 2:
@@ -96,6 +104,9 @@ class Source:
             frame = _scan(path).slice(first, n_rows).collect()
         columns = {name: frame.get_column(own).alias(name) for own, name in self.names.items()}
         plain = {name: columns.pop(name) for name in self.numeric}
+        with about(path):
+            for cells in columns.values():
+                _refuse_two_readings(cells, self.layout, first + 1)
         data = from_frame(path, pl.DataFrame(columns), self.layout, first + 1)
         plain = {name: _as_float(cells) for name, cells in plain.items()}
         found = plain | {cells.name: cells for cells in data.X}
@@ -124,6 +135,25 @@ class Source:
                     "Leave one out."
                 )
         return " ".join(owners)
+
+
+def _refuse_two_readings(cells: pl.Series, layout: Layout, first_row: int) -> None:
+    """Other cells may not settle one: each partition would decide alone, held-out rows and all."""
+    if cells.dtype.is_numeric() or cells.dtype.is_temporal():
+        return
+    text = typed_text(cells.alias(""))
+    distinct = text.unique(maintain_order=True)
+    is_formatted = distinct.cast(pl.Float64, strict=False).is_null().to_numpy()
+    for given, readings, cure in (
+        (layout.decimal, decimal_readings, "--decimal . or --decimal ,"),
+        (layout.dates, date_readings, "--dates mdy or --dates dmy"),
+    ):
+        if given is None and (unclear := np.logical_and(*readings(distinct)) & is_formatted).any():
+            cell = distinct[int(unclear.argmax())]
+            raise ValueError(
+                f"row {first_row + (text == cell).arg_true()[0]}, column {shown(cells.name)}: "
+                f"{shown(cell)} can be read in two ways. With --scheduler, say which: {cure}"
+            )
 
 
 def _scan(path: Path) -> pl.LazyFrame:

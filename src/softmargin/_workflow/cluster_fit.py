@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import polars as pl
 from sklearn.exceptions import FitFailedWarning
 
@@ -18,6 +19,7 @@ from softmargin._tables.reading import DETECT, Reading
 from softmargin._workflow import choices, fitting
 from softmargin._workflow.choices import Options
 from softmargin._workflow.cluster_paths import matching_files
+from softmargin._workflow.likely_groups import likely_group_notes
 from softmargin._workflow.models import make_estimator
 from softmargin._workflow.record import fit_account
 from softmargin._workflow.review import column_summary, odd_cells, without_cell_warnings
@@ -108,7 +110,10 @@ def _fit(
     rows_used = fit.certificate.predictor.rpartition(" fitted on ")[2]
     predictor = f"{type(estimator).__name__} with its preprocessing fitted on {rows_used}"
     certificate = Sample(None, None, n_unlabeled, {}, []).qualified(fit.certificate)
-    certificate = replace(certificate, predictor=predictor)
+    first = rows.take(np.arange(min(rows.n_rows, rows.sample_size)))  # a group's rows lie together
+    doubts = likely_group_notes(first.X, first.y, task == CLASSIFICATION, None)
+    doubts = [f"{doubt} That needs a fit without --scheduler." for doubt in doubts]
+    certificate = replace(certificate, predictor=predictor, notes=(*doubts, *certificate.notes))
     if n_unlabeled:
         notes.append(f"Left out {counted(n_unlabeled, 'row')} with no label.")
     spellings, layout = {}, source.layout

@@ -10,7 +10,6 @@ from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
 
-from softmargin._guarantees.cluster_holdout import sample_size
 from softmargin._runtime.cluster.blocks import Part
 from softmargin._runtime.cluster.partitions import Partitions
 from softmargin._runtime.deadline import Deadline
@@ -57,7 +56,7 @@ class ClusterLearner(BaseEstimator):
         estimator, has_classes = clone(self.estimator), is_classifier(self.estimator)
         if self.class_weight is not None:
             estimator.set_params(class_weight=self.class_weight)
-        sample = rows.sample(sample_size(rows), self.seed)
+        sample = rows.sample(rows.sample_size, self.seed)
         suggested = likely_task(pl.Series(sample.y).cast(pl.String))
         if self.guessed_task and (suggested == CLASSIFICATION) != has_classes:
             raise ValueError(

@@ -1,6 +1,7 @@
 """A client for the length of one job."""
 
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
@@ -38,16 +39,29 @@ def connected(address: str) -> Iterator[Any]:
 
 def local_cluster(n_workers: int | None = None, **options: Any) -> Any:
     """A process for each core. Whoever reaches a port can run code, so all are on loopback."""
-    return LocalCluster(
-        n_workers=n_workers or joblib.cpu_count(),
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address=None,
-        # Even with no dashboard it serves HTTP, and by default on a well-known port.
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        silence_logs=logging.CRITICAL,
-        **options,
-    )
+    with environment_kept():
+        return LocalCluster(
+            n_workers=n_workers or joblib.cpu_count(),
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            # Even with no dashboard it serves HTTP, and by default on a well-known port.
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            silence_logs=logging.CRITICAL,
+            **options,
+        )
+
+
+@contextmanager
+def environment_kept() -> Iterator[None]:
+    """Dask sets OMP_NUM_THREADS=1 here to start a worker, which would leave tuning one thread."""
+    before = dict(os.environ)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
 
 
 def _client(address: str) -> Any:

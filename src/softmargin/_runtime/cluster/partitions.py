@@ -17,6 +17,7 @@ from softmargin._runtime.threads import Workers
 T = TypeVar("T")
 # Which of the rows from a first position on are wanted, given their number.
 Choice = Callable[[int, int], Mask]
+_MOST_SAMPLED_ROWS, _MOST_SAMPLED_CELLS = 100_000, 20_000_000
 
 
 @dataclass
@@ -44,6 +45,11 @@ class Partitions(Partitioned):
     @property
     def starts(self) -> list[int]:
         return list((self.sizes.cumsum() - self.sizes).tolist())
+
+    @property
+    def sample_size(self) -> int:
+        """Enough rows to learn a scaling from, and few enough for one machine."""
+        return min(_MOST_SAMPLED_ROWS, max(1000, _MOST_SAMPLED_CELLS // self.n_features))
 
     def map(self, task: Callable[..., T], *arguments: Any) -> list[T]:
         return self._passed(task, arguments).compute()
