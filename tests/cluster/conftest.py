@@ -5,8 +5,11 @@ from softmargin._runtime.cluster import connection
 MEMORY_LIMIT = 650_000_000
 PATIENCE = 300  # seconds, so that a busy machine is not taken for a fault
 SETTINGS = {
-    # The libraries themselves take most of so small a limit, so a pause might never end.
+    # The libraries take most of so small a limit, and compiling may take the rest. So a pause might
+    # never end, and spilling would only collect garbage. The test of the limit enforces it itself.
     "distributed.worker.memory.pause": False,
+    "distributed.worker.memory.spill": False,
+    "distributed.worker.memory.terminate": 4.0,
     "distributed.comm.timeouts.connect": f"{PATIENCE}s",
     "distributed.comm.timeouts.tcp": f"{PATIENCE}s",
     # Dask's own setting returns each array to the system, and page faults then take the time.

@@ -76,15 +76,19 @@ def test_the_tuners_send_their_folds_to_the_workers(client):
         assert pids <= set(client.run(os.getpid).values())
 
 
-def test_more_rows_than_the_workers_can_hold(client, cluster):
+def test_more_rows_than_the_workers_can_hold(client, cluster, monkeypatch):
     """Copies of a few rows, so that the answer is known."""
     limit = sum(nanny.memory_manager.memory_limit for nanny in cluster.workers.values())
-    (few, labels), copies = classes(n_rows=100, n_features=64), 250
+    (few, labels), copies = classes(n_rows=100, n_features=64), 300
     sizes = (100 * copies,) * (limit // (copies * few.nbytes) + 1)
     X = da.map_blocks(lambda: np.tile(few, (copies, 1)), chunks=(sizes, (64,)), meta=few[:0])
     y = da.map_blocks(lambda: np.tile(labels, copies), chunks=(sizes,), meta=labels[:0])
     assert X.nbytes > limit
     expected, pids = sm.LinearSVC(C=1e-4).fit(few, labels), client.run(os.getpid)
+    for nanny in cluster.workers.values():  # end one that holds even half of its share of the rows
+        most = psutil.Process(nanny.pid).memory_info().rss + X.nbytes / 4
+        manager = nanny.memory_manager
+        monkeypatch.setattr(manager, "memory_terminate_fraction", most / manager.memory_limit)
     found = sm.LinearSVC(C=1e-4 * len(few) / len(X), tol=0.5).fit(X, y)
     assert client.run(os.getpid) == pids
     assert_allclose(found.coef_, expected.coef_, atol=1e-9)
