@@ -109,6 +109,12 @@ def test_parquet_as_pandas_saves_it(saved):
     assert data.X["month"].to_list() == ["1", "2", "3"]
 
 
+def test_the_index_that_dask_saves_is_not_the_target(saved):
+    frame = pl.DataFrame({"x": [1.5, 2.5, 0.5], "y": list("uvu"), "__null_dask_index__": [0, 1, 2]})
+    frame.write_parquet(file := io.BytesIO())
+    assert read_training(saved(file.getvalue()), None).labels.to_list() == ["u", "v", "u"]
+
+
 def test_month_first_is_never_ignored(saved):
     with pytest.raises(ValueError, match=r"line 2: --dates mdy does not apply to '01\.02\.2024'"):
         read_training(saved("x,y\n01.02.2024,u\n"), "y", Reading(dates="mdy"))

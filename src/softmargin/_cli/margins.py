@@ -39,8 +39,8 @@ def margins(
     """Show a saved model's margins, and every margin bound."""
 
     def work(on_progress: OnProgress) -> Any:
-        from softmargin._workflow.applying import margins_of_dataset
         from softmargin._workflow.dataset import read_for_model
+        from softmargin._workflow.margins import margins_of_dataset
 
         fitted = load_model(model)
         rows = read_for_model(data, fitted.layout, reading)

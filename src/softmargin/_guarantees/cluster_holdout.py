@@ -1,11 +1,9 @@
 """`fit_certified` and `certify` for rows on Dask."""
 
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import FitFailedWarning
 from sklearn.pipeline import Pipeline
 
 from softmargin._guarantees.certificate import Certificate
@@ -14,6 +12,7 @@ from softmargin._guarantees.claims import Claim, issue_from_counts
 from softmargin._guarantees.cluster_counts import Sample, Trial, labels_in, total
 from softmargin._guarantees.cluster_fingerprints import doubts_about, fingerprints_of
 from softmargin._guarantees.cluster_repeats import repeats_among
+from softmargin._guarantees.contest import failure_notes
 from softmargin._guarantees.evidence import preprocessing
 from softmargin._guarantees.evidence.history import holdout_history
 from softmargin._guarantees.fresh import _for_model
@@ -163,20 +162,7 @@ def _compete(
             failures.append(error)
         else:
             models.append(model)
-    if not models:
-        failures[0].add_note(
-            f"All {N_HOLDOUTS} splits of fit_certified failed. A row number in this message "
-            "counts within a split, not within X."
-        )
-        raise failures[0]
-    if not failures:
-        return models, trials, []
-    note = (
-        f"{len(failures)} of the {N_HOLDOUTS} splits failed, which leaves the bound valid but "
-        f"may flatter the estimate: {str(failures[0]).strip().partition(chr(10))[0]}"
-    )
-    warnings.warn(note, FitFailedWarning, stacklevel=4)
-    return models, trials, [note]
+    return models, trials, failure_notes(failures, stacklevel=4)
 
 
 def _fit(model: Any, rows: Partitions, seed: list[int]) -> None:

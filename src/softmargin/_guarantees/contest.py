@@ -118,21 +118,28 @@ def _compete(
             tallies.append(candidate.tally)
         if best is None or candidate.rank < best.rank:
             best = candidate
-    if best is None:
+    notes = failure_notes(failures, stacklevel=5)
+    assert best is not None
+    best.probe.check(best.model.predict, best.predicted, regression=claim.regression)
+    return best, all_losses, tallies, notes
+
+
+def failure_notes(failures: list[ValueError], stacklevel: int) -> list[str]:
+    """Warn of the splits that failed, or raise the first one's error if all did."""
+    if not failures:
+        return []
+    if len(failures) == N_HOLDOUTS:
         failures[0].add_note(
             f"All {N_HOLDOUTS} splits of fit_certified failed. A row number in this message "
-            "counts within a shuffled split, not within X."
+            "counts within a split, not within X."
         )
         raise failures[0]
-    best.probe.check(best.model.predict, best.predicted, regression=claim.regression)
-    notes = []
-    if failures:
-        notes.append(
-            f"{len(failures)} of the {N_HOLDOUTS} splits failed, which leaves the bound valid but "
-            f"may flatter the estimate: {str(failures[0]).strip().partition(chr(10))[0]}"
-        )
-        warnings.warn(notes[-1], FitFailedWarning, stacklevel=5)
-    return best, all_losses, tallies, notes
+    note = (
+        f"{len(failures)} of the {N_HOLDOUTS} splits failed, which leaves the bound valid but "
+        f"may flatter the estimate: {str(failures[0]).strip().partition(chr(10))[0]}"
+    )
+    warnings.warn(note, FitFailedWarning, stacklevel=stacklevel + 1)
+    return [note]
 
 
 def _fit_and_test(

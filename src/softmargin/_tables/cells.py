@@ -103,10 +103,6 @@ def numbers(text: pl.Series) -> pl.Series:
     return values.set(values.is_finite().not_().fill_null(False), None)
 
 
-def mostly_words(text: pl.Series) -> bool:
-    return 2 * numbers(text).count() < text.count()
-
-
 def class_keys(text: pl.Series) -> pl.Series:
     """One spelling for each whole number, so that 1, +1 and 1.0 are the same."""
     values = numbers(text)

@@ -12,6 +12,9 @@ from softmargin._tables.header import column_names
 from softmargin._tables.notes import Notes
 from softmargin._tables.records import Table, check_width, rows_at_once
 
+# How pandas and Dask begin the name of an index that has none.
+SAVED_INDEXES = ("__index_level_", "__null_dask_index__")
+
 
 def parquet_tables(source: Path | bytes, notes: Notes) -> Iterator[Table]:
     """The rows in batches. A row's "line" is its number, from 1."""
@@ -32,8 +35,7 @@ def parquet_tables(source: Path | bytes, notes: Notes) -> Iterator[Table]:
 
 
 def typed_table(frame: pl.DataFrame, notes: Notes, first_line: int = 1) -> Table:
-    # pandas saves an index that is not 0, 1, 2... under this name.
-    written = ["" if name.startswith("__index_level_") else name for name in frame.columns]
+    written = ["" if name.startswith(SAVED_INDEXES) else name for name in frame.columns]
     columns = dict(
         zip(column_names(written), (cells.ext.storage() for cells in frame), strict=True)
     )

@@ -21,7 +21,7 @@ from softmargin._tables.dates import date_readings
 from softmargin._tables.labels import label_keys
 from softmargin._tables.notes import Notes
 from softmargin._tables.number_marks import decimal_readings
-from softmargin._tables.parquet import typed_table, typed_text
+from softmargin._tables.parquet import SAVED_INDEXES, typed_table, typed_text
 from softmargin._tables.reading import Reading
 from softmargin._workflow.cluster_paths import matching_files
 from softmargin._workflow.dataset import (
@@ -37,7 +37,6 @@ from softmargin._workflow.target import typed_labels
 
 _CELLS_A_PARTITION = 8_000_000
 _MOST_SPELLINGS = 10 * MAX_CLASSES
-_INDEXES = ("__index_level_", "__null_dask_index__")  # as pandas and Dask save one with no name
 
 Span = tuple[Path, int, int]  # a file, a first row and a number of rows
 
@@ -57,7 +56,7 @@ class Source:
         paths = matching_files(pattern)
         schemas, lengths = zip(*Pieces.of_values(paths).map(_describe).compute(), strict=True)
         notes = Notes()
-        if indexes := {name for each in schemas for name in each if name.startswith(_INDEXES)}:
+        if indexes := {name for each in schemas for name in each if name.startswith(SAVED_INDEXES)}:
             notes.add(f"Left out the saved index, {listed(sorted(indexes))}.")
             schemas = tuple({n: each[n] for n in each if n not in indexes} for each in schemas)
         if any("=" in path.parent.name for path in paths):
