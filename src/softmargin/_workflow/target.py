@@ -118,8 +118,9 @@ def labeled_sample(data: Dataset, task: str, *, count_unreadable: bool = False) 
         return Sample(X, y, n_unlabeled, {}, notes, rows, groups)
     keys = by_distinct(class_keys, labels)
     spellings, merged = _spellings(keys, written)
-    y = keys.fill_null(keys.drop_nulls().mode().min()) if keys.has_nulls() else keys
-    return Sample(X, y.to_numpy(), n_unlabeled, spellings, notes + merged, rows, groups)
+    if keys.has_nulls():
+        keys = keys.fill_null(keys.drop_nulls().mode().min())
+    return Sample(X, keys.to_numpy(), n_unlabeled, spellings, notes + merged, rows, groups)
 
 
 def _unreadable(
