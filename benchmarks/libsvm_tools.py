@@ -26,7 +26,7 @@ def run(side: str, command: str, folder: Path) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=["a9a", "ijcnn1"], help="sets with a test part")
+    parser.add_argument("names", nargs="*", default=["a9a"], help="sets with a test part")
     parser.add_argument("--data", help="a folder of data sets; by default they come from OpenML")
     parser.add_argument("--repeats", type=int, default=1)
     options = parser.parse_args()
