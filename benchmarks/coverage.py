@@ -123,13 +123,17 @@ def cases() -> dict[str, tuple[Any, Any, dict[str, float]]]:
     }
 
 
-def main():
-    known = cases()
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+def parsed_options(description, known):
+    parser = argparse.ArgumentParser(description=description.partition("\n")[0])
     parser.add_argument("--samples", type=int, default=1000)
     parser.add_argument("--confidence", type=float, default=0.95)
     parser.add_argument("--world", nargs="+", choices=known, default=list(known))
-    options = parser.parse_args()
+    return parser.parse_args()
+
+
+def main():
+    known = cases()
+    options = parsed_options(__doc__, known)
     delta = 1 - options.confidence
 
     print(f"{options.samples} samples of 200 rows; {delta:.1%} of certificates may be false")

@@ -6,7 +6,6 @@ Each world is run as the library does it, and with a shortcut that is known to b
 status is 1 unless the first passes and the second is caught.
 """
 
-import argparse
 import sys
 import warnings
 from contextlib import nullcontext
@@ -16,7 +15,7 @@ import numpy as np
 from scipy.stats import norm
 
 import softmargin as sm
-from benchmarks.coverage import N_FEATURES, Coverage, TwoGaussians, affine_form
+from benchmarks.coverage import N_FEATURES, Coverage, TwoGaussians, affine_form, parsed_options
 from softmargin._guarantees import contest
 from softmargin._guarantees.claims import Claim
 from softmargin._guarantees.splitting import group_splits
@@ -145,11 +144,7 @@ def cases():
 
 def main():
     known = cases()
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--samples", type=int, default=1000)
-    parser.add_argument("--confidence", type=float, default=0.95)
-    parser.add_argument("--world", nargs="+", choices=known, default=list(known))
-    options = parser.parse_args()
+    options = parsed_options(__doc__, known)
     delta = 1 - options.confidence
 
     print(f"{options.samples} samples of about 400 rows; {delta:.1%} may have a false claim")

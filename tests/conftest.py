@@ -1,5 +1,12 @@
 import pytest
 
+from tests import command
+
+
+@pytest.fixture(scope="session")
+def run():
+    return command.run
+
 
 def pytest_itemcollected(item):
     """A fit that falls short, or arithmetic that overflows, fails any test that did not ask for it.

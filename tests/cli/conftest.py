@@ -1,19 +1,6 @@
 import numpy as np
 import polars as pl
 import pytest
-from typer.testing import CliRunner
-
-from softmargin._cli import app
-
-
-@pytest.fixture(scope="session")
-def run():
-    def run(*arguments, status=0):
-        result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-        assert result.exit_code == status, result.output
-        return result
-
-    return run
 
 
 @pytest.fixture(scope="session")

@@ -197,6 +197,17 @@ def test_many_rows_change_the_model(run, files, monkeypatch, target, flags, mode
     assert certificate(result)["estimate"] < 0.12
 
 
+@pytest.mark.parametrize(("most", "model"), [(29, "nystrom"), (30, "svc")])
+def test_the_sizes_of_groups_do_not_choose_the_model(run, tmp_path, monkeypatch, most, model):
+    monkeypatch.setattr(choices, "MOST_EXACT_ROWS", {"svc": most})
+    spectra(30).write_csv(tmp_path / "data")
+    flags = "--target=kind", "--group=tube", "--set=C=1", "--set=gamma=0.05", "--json"
+    result = run("fit", tmp_path / "data", *flags)
+    account = json.loads(result.stdout)
+    assert (account["rows"], account["groups"], account["model"]) == (120, 30, model)
+    assert "ystrom" in result.stderr
+
+
 def test_a_column_that_spans_the_groups_is_noticed(run, tmp_path):
     rows = spectra(30).rename({"tube": "patient"}).with_columns(vial=np.arange(120) // 2)
     rows.write_csv(tmp_path / "data")

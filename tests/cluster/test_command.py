@@ -9,19 +9,12 @@ import dask
 import numpy as np
 import polars as pl
 import pytest
-from typer.testing import CliRunner
 
 import softmargin as sm
-from softmargin._cli import app
 from softmargin._runtime import dask_input
 from softmargin._runtime.cluster import connection
 from softmargin._workflow import cluster_files, cluster_learner
-
-
-def run(*arguments, status=0):
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
+from tests.command import run
 
 
 def garden(n_rows, seed):

@@ -7,9 +7,6 @@ import polars as pl
 import pytest
 from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
-from typer.testing import CliRunner
-
-from softmargin._cli import app
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -47,16 +44,6 @@ def blobs():
         return 1.5 * np.c_[np.cos(angles), np.sin(angles)] + rng.normal(0, spread, (n_rows, 2)), y
 
     return draw
-
-
-@pytest.fixture(scope="session")
-def run():
-    def run(*arguments, status=0):
-        result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-        assert result.exit_code == status, result.output
-        return result
-
-    return run
 
 
 @pytest.fixture(scope="session")

@@ -102,12 +102,18 @@ def _task(labels: pl.Series, target: str, options: Options) -> tuple[str, bool]:
     return likely_task(labels), True
 
 
-def chosen_model(options: Options, task: str, n_rows: int) -> tuple[str, list[str]]:
-    """The model's name, and a note where the number of rows has a bearing on it."""
+def chosen_model(options: Options, task: str, n_rows: int, n_units: int) -> tuple[str, list[str]]:
+    """The model's name, and a note where the number of rows has a bearing on it.
+
+    Only the number of units, rows or groups, may change the model: the size of a held-out group
+    is part of what is drawn.
+    """
     model = options.model or DEFAULT_MODELS[task]
     if options.exact or n_rows <= MOST_EXACT_ROWS.get(model, n_rows):
         return model, []
     exact, low_rank = (ESTIMATORS[name][task].__name__ for name in (model, "nystrom"))
+    if n_units <= MOST_EXACT_ROWS[model]:
+        return model, [f"{exact} is slow on {n_rows:,} rows. --model nystrom is far faster."]
     if options.method == "support" or not _nystrom_takes(task, options.settings):
         flag = "--certificate support" if options.method == "support" else "--set"
         return model, [
@@ -139,7 +145,7 @@ def _without_defaults(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def chosen_settings(
-    options: Options, model: str, task: str, has_unlabeled: bool, n_rows: int
+    options: Options, model: str, task: str, has_unlabeled: bool, n_units: int
 ) -> dict[str, Any]:
     """The settings that are not tuned, or a refusal in the flags' own words."""
     flag = f"--certificate {options.method}"
@@ -154,7 +160,7 @@ def chosen_settings(
     if options.method == "support" and options.tolerance:
         return {"epsilon": _TUBE_SHARE * options.tolerance} | options.settings
     if model == "nystrom":
-        n_centers = _CENTERS if n_rows < _MANY_ROWS else _FEWER_CENTERS
+        n_centers = _CENTERS if n_units < _MANY_ROWS else _FEWER_CENTERS
         return {"n_centers": n_centers} | _without_defaults(options.settings)
     return options.settings
 

@@ -65,8 +65,9 @@ def fit_dataset(
     if unlabeled is not None:
         claim = dataclasses.replace(claim, per_class=False)
     groups = checked_groups(sample.groups, len(sample.y))
-    model, model_notes = choices.chosen_model(options, task, len(sample.y))
-    settings = choices.chosen_settings(options, model, task, unlabeled is not None, len(sample.y))
+    n_units = len(sample.y if groups is None else groups.names)
+    model, model_notes = choices.chosen_model(options, task, len(sample.y), n_units)
+    settings = choices.chosen_settings(options, model, task, unlabeled is not None, n_units)
     estimator = make_estimator(model, task, settings, options.seed)
     fresh = None
     if unlabeled is not None:
