@@ -14,7 +14,7 @@ import softmargin as sm
 from softmargin._cli.report import write_report
 from softmargin._runtime.deadline import Deadline
 from softmargin._workflow.choices import Options
-from softmargin._workflow.dataset import read_training
+from softmargin._workflow.data.dataset import read_training
 from softmargin._workflow.fitting import fit_dataset
 
 

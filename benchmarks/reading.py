@@ -63,12 +63,12 @@ def write(form: str, n_rows: int, path: Path) -> None:
 
 def measure(job: str, data: Path, model: Path) -> None:
     from softmargin._cli.files import load_model
-    from softmargin._tables.encoder import TableEncoder
+    from softmargin._tables.features.encoder import TableEncoder
+    from softmargin._tables.features.scaling import SparseScaler
     from softmargin._tables.reading import Reading
-    from softmargin._tables.scaling import SparseScaler
-    from softmargin._workflow.dataset import LIBSVM, read_training
+    from softmargin._workflow.data.dataset import LIBSVM, read_training
+    from softmargin._workflow.data.target import CLASSIFICATION, labeled_sample
     from softmargin._workflow.predicting import predict_file
-    from softmargin._workflow.target import CLASSIFICATION, labeled_sample
 
     fitted = load_model(model)
     start, cpu_start = time.perf_counter(), time.process_time()

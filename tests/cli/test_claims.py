@@ -8,11 +8,11 @@ import polars as pl
 import pytest
 
 import softmargin as sm
-from softmargin._guarantees.splitting import checked_groups, group_splits, row_splits
+from softmargin._guarantees.holdout.splitting import checked_groups, group_splits, row_splits
 from softmargin._runtime.deadline import Deadline
 from softmargin._workflow import choices
 from softmargin._workflow.choices import Options
-from softmargin._workflow.dataset import read_training
+from softmargin._workflow.data.dataset import read_training
 from softmargin._workflow.fitting import fit_dataset
 from softmargin._workflow.learner import _Learner
 

@@ -5,8 +5,9 @@ import json
 import polars as pl
 import pytest
 
-from softmargin._guarantees.splitting import row_splits
-from softmargin._tables import records, text
+from softmargin._guarantees.holdout.splitting import row_splits
+from softmargin._tables.formats import text
+from softmargin._tables.layout import records
 
 QUICK = "--model", "linear", "--set", "C=1", "--json"
 

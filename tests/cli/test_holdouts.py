@@ -5,13 +5,13 @@ import polars as pl
 import pytest
 
 import softmargin as sm
-from softmargin._guarantees.splitting import row_splits
+from softmargin._guarantees.holdout.splitting import row_splits
 from softmargin._runtime.deadline import Deadline
 from softmargin._workflow.choices import Options
-from softmargin._workflow.dataset import read_training
+from softmargin._workflow.data.dataset import read_training
+from softmargin._workflow.data.target import likely_task
 from softmargin._workflow.fitting import fit_dataset
 from softmargin._workflow.learner import _Learner
-from softmargin._workflow.target import likely_task
 
 N_ROWS = 120
 

@@ -13,7 +13,8 @@ import pytest
 import softmargin as sm
 from softmargin._runtime import dask_input
 from softmargin._runtime.cluster import connection
-from softmargin._workflow import cluster_files, cluster_learner
+from softmargin._workflow import cluster_learner
+from softmargin._workflow.data import cluster_files
 from tests.command import run
 
 

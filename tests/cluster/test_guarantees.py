@@ -17,8 +17,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import softmargin as sm
-from softmargin._guarantees import cluster_repeats
-from softmargin._guarantees.evidence.histogram import Histogram
+from softmargin._guarantees.dependence import cluster_repeats
+from softmargin._guarantees.margins.evidence.histogram import Histogram
 from softmargin._runtime.cluster import partitions
 from softmargin.bounds._pac_bayes import counted_pac_bayes
 from softmargin.bounds._slacks import MarginProfile

@@ -18,11 +18,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 import softmargin as sm
-from softmargin._formats.container import VERSION
-from softmargin._formats.libsvm_model import from_record, to_record
-from softmargin._formats.model_file import save_with_notes
-from softmargin._tables.encoder import TableEncoder
-from softmargin._tables.scaling import ScaledTarget, SparseScaler
+from softmargin._formats.libsvm.model import from_record, to_record
+from softmargin._formats.native.container import VERSION
+from softmargin._formats.native.model_file import save_with_notes
+from softmargin._tables.features.encoder import TableEncoder
+from softmargin._tables.features.scaling import ScaledTarget, SparseScaler
 from softmargin.kernels import RBF, Laplacian, Linear, Polynomial, Sigmoid
 from tests.formats import pipelines
 

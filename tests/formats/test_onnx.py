@@ -25,14 +25,18 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
 import softmargin as sm
-from softmargin._formats.graphs import duels, kernel_sums, scalers
-from softmargin._tables.encoder import TableEncoder
+from softmargin._formats.onnx import kernel_sums
+from softmargin._formats.onnx import pairs as duels
+from softmargin._formats.onnx.preprocessing import scalers
+from softmargin._tables.features.encoder import TableEncoder
 from tests.formats import samples
 from tests.formats.samples import INPUTS, PAIR, QUANTITY, THREE, TWO, X
 from tests.formats.test_round_trip import fitted
 from tests.naming import stable_name
 
-pytestmark = pytest.mark.filterwarnings("ignore::softmargin._tables.encoder.UnreadCellWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::softmargin._tables.features.encoder.UnreadCellWarning"
+)
 
 NOT_FOR_ONNX = {"steps-text": "CountVectorizer", "steps-targets": "KNNImputer"}
 NEW = np.random.default_rng(1).normal(size=(400, 3))

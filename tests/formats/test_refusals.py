@@ -16,8 +16,8 @@ from sklearn.preprocessing import FunctionTransformer, SplineTransformer
 from sklearn.tree import DecisionTreeClassifier
 
 import softmargin as sm
-from softmargin._formats import container
-from softmargin._formats.container import ModelFileError, read_container, write_container
+from softmargin._formats.native import container
+from softmargin._formats.native.container import ModelFileError, read_container, write_container
 from tests.formats.samples import KERNEL, TWO, X, fitted
 
 

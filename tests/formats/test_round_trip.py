@@ -14,9 +14,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import softmargin as sm
-from softmargin._formats import sklearn_parts
-from softmargin._formats.layouts import LAYOUTS, class_named, type_name
-from softmargin._formats.model_file import load_with_notes, save_with_notes
+from softmargin._formats.native import sklearn_parts
+from softmargin._formats.native.layouts import LAYOUTS, class_named, type_name
+from softmargin._formats.native.model_file import load_with_notes, save_with_notes
 from tests.formats import samples
 from tests.formats.samples import INPUTS, KERNEL, THREE, TWO, X, answers
 

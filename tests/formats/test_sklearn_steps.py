@@ -14,8 +14,8 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 
 import softmargin as sm
-from softmargin._formats.container import ModelFileError
-from softmargin._formats.layouts import LAYOUTS, class_named
+from softmargin._formats.native.container import ModelFileError
+from softmargin._formats.native.layouts import LAYOUTS, class_named
 from tests.formats import samples
 from tests.formats.samples import INPUTS, QUANTITY, THREE, TWO, X
 from tests.formats.test_refusals import rewrite

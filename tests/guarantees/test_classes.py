@@ -17,9 +17,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import softmargin as sm
+from softmargin._guarantees.holdout.splitting import row_splits
+from softmargin._guarantees.holdout.training import train
 from softmargin._guarantees.probabilities import _ignored_weights, with_largest_at
-from softmargin._guarantees.splitting import row_splits
-from softmargin._guarantees.training import train
 
 pytestmark = pytest.mark.filterwarnings("ignore:The model:UserWarning")
 

@@ -6,7 +6,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 import softmargin as sm
 from benchmarks.coverage import FinitePopulation, NoisyPlane, TwoGaussians, measure
-from softmargin._guarantees.claims import Claim
+from softmargin._guarantees.holdout.claims import Claim
 
 DELTA = 0.2
 

@@ -15,9 +15,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import softmargin as sm
-from softmargin._guarantees import fingerprints
-from softmargin._guarantees.row_keys import row_keys
-from softmargin._guarantees.splitting import checked_groups, group_splits
+from softmargin._guarantees.dependence import fingerprints
+from softmargin._guarantees.dependence.row_keys import row_keys
+from softmargin._guarantees.holdout.splitting import checked_groups, group_splits
 
 pytestmark = pytest.mark.filterwarnings("ignore:The model:UserWarning")
 
@@ -213,8 +213,8 @@ def test_rows_of_any_kind_are_known(form):
 
 def test_a_sample_of_the_keys_will_do(monkeypatch):
     monkeypatch.setattr(fingerprints, "_MOST_KEYS", 100)
-    monkeypatch.setattr("softmargin._guarantees.row_keys._MOST_CELLS_KEPT", 1000)
-    monkeypatch.setattr("softmargin._guarantees.row_keys._CELLS_AT_ONCE", 1000)
+    monkeypatch.setattr("softmargin._guarantees.dependence.row_keys._MOST_CELLS_KEPT", 1000)
+    monkeypatch.setattr("softmargin._guarantees.dependence.row_keys._CELLS_AT_ONCE", 1000)
     X = source("continuous", 3000, seed=0)
     fit = fitted(X[:2000])
     assert len(fit._fingerprints["keys"]) == 100

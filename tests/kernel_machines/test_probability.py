@@ -39,7 +39,7 @@ def test_warm_folds_score_as_separate_fits_do(kind, n, monkeypatch):
 
         return calibrate(noted, *others)
 
-    monkeypatch.setattr("softmargin._estimators.kernel_classifier.calibrate", watched)
+    monkeypatch.setattr("softmargin._estimators.svm.kernel_classifier.calibrate", watched)
     kind(gamma=0.5, tol=1e-7, probability=True).fit(X, y)
     assert_array_equal(sum(~kept for kept, _ in folds), 1)
     for kept, machine in folds:

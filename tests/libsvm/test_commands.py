@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_svmlight_file
 
 import softmargin as sm
-from softmargin._formats.libsvm_probabilities import density_marks, normal_or_outlier
-from softmargin._formats.libsvm_range import Ranges, TargetRange, parse_ranges, range_text
+from softmargin._formats.libsvm.probabilities import density_marks, normal_or_outlier
+from softmargin._formats.libsvm.ranges import Ranges, TargetRange, parse_ranges, range_text
 from tests.libsvm.programs import dump, ours
 
 RANGES = "y\n0 1\n10 20\nx\n-1 1\n1 0 4\n3 -2 2\n"

@@ -14,9 +14,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import softmargin as sm
-from softmargin._formats.libsvm_prediction import predict
-from softmargin._formats.libsvm_record import LibsvmModel
-from softmargin._formats.libsvm_text import model_text, parse_model
+from softmargin._formats.libsvm.prediction import predict
+from softmargin._formats.libsvm.record import LibsvmModel
+from softmargin._formats.libsvm.text import model_text, parse_model
 from tests.libsvm.programs import sample
 
 # f(x) = 2 exp(−½‖x − (1, 0, 2)‖²) − 2 exp(−½‖x‖²) − ¼, positive for label 5.

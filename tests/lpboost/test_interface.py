@@ -15,7 +15,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import softmargin as sm
 from softmargin import LPBoostClassifier, kernels
-from softmargin._estimators import duels
+from softmargin._estimators.lpboost import pairs as duels
 from softmargin._runtime.deadline import Deadline
 from softmargin._solvers.lp.master import Master
 from softmargin._solvers.lp.stumps import Stumps

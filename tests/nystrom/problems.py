@@ -1,7 +1,7 @@
 import numpy as np
 
 import softmargin as sm
-from softmargin._estimators import nystrom_base
+from softmargin._estimators.nystrom import base as nystrom_base
 from softmargin._runtime.shards import LocalShards
 
 MACHINES = [sm.NystromSVC, sm.NystromRidge]

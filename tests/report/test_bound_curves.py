@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import softmargin as sm
-from softmargin._report.bound_curves import _Machine
+from softmargin._report.figures.bound_curves import _Machine
 
 MODELS = {
     "kernel": lambda: svm.SVC(gamma=0.2),

@@ -20,8 +20,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import softmargin as sm
-from softmargin._report.display import WRONG
-from softmargin._report.labels import distinct_labels, label
+from softmargin._report.figures.display import WRONG
+from softmargin._report.figures.labels import distinct_labels, label
 
 
 def test_margin_curve_is_the_share_of_rows_at_or_below_each_margin(ax, blobs):

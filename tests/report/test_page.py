@@ -13,8 +13,8 @@ import pytest
 from scipy.stats import beta
 
 import softmargin as sm
-from softmargin._guarantees import all_rows
-from softmargin._report import plates, theory
+from softmargin._guarantees.margins import all_rows
+from softmargin._report import page_figures, theory
 
 LINEAR = "--model", "linear"
 
@@ -46,7 +46,7 @@ def without_plots(monkeypatch):
     def refuse(*_):
         raise RuntimeError("no <ink>")
 
-    monkeypatch.setattr(plates, "new_figure", refuse)
+    monkeypatch.setattr(page_figures, "new_figure", refuse)
 
 
 def test_the_confusion_matrix_is_of_the_rows_that_were_certified(report):
@@ -83,10 +83,10 @@ def test_a_plot_is_the_same_bytes_whatever_matplotlibs_settings():
     def draw(ax):
         return sm.MarginDisplay([-1, 2], margin=1).plot(ax).line_.get_label()
 
-    first = plates.plate("Margins", draw)
+    first = page_figures.plate("Margins", draw)
     with mpl.rc_context({"text.usetex": True, "font.size": 30}):
         assert first.image
-        assert plates.plate("Margins", draw) == first
+        assert page_figures.plate("Margins", draw) == first
 
 
 @pytest.mark.usefixtures("without_plots")

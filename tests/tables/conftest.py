@@ -3,9 +3,9 @@ import itertools
 import pytest
 
 from softmargin._tables.data_file import opened
-from softmargin._tables.header import Expected
+from softmargin._tables.layout.header import Expected
+from softmargin._tables.layout.records import Table
 from softmargin._tables.reading import Reading
-from softmargin._tables.records import Table
 
 
 @pytest.fixture(scope="session")

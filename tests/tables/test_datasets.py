@@ -4,13 +4,14 @@ import numpy as np
 import polars as pl
 import pytest
 
-from softmargin._tables import records, text
-from softmargin._tables.encoder import TableEncoder
-from softmargin._tables.labels import label_key
-from softmargin._tables.marks import unmarked
+from softmargin._tables.cells.labels import label_key
+from softmargin._tables.features.encoder import TableEncoder
+from softmargin._tables.features.marks import unmarked
+from softmargin._tables.formats import text
+from softmargin._tables.layout import records
 from softmargin._tables.reading import Reading
-from softmargin._workflow.dataset import read_for_model, read_training, stream_for_model
-from softmargin._workflow.target import (
+from softmargin._workflow.data.dataset import read_for_model, read_training, stream_for_model
+from softmargin._workflow.data.target import (
     CLASSIFICATION,
     REGRESSION,
     labeled_sample,

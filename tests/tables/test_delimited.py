@@ -9,9 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from softmargin._tables import records, text
+from softmargin._tables.formats import text
+from softmargin._tables.formats.writing import csv_text
+from softmargin._tables.layout import records
 from softmargin._tables.notes import Notes
-from softmargin._tables.writing import csv_text
 
 seeded = settings(derandomize=True, deadline=None, max_examples=100, database=None)
 

@@ -8,9 +8,9 @@ import scipy.sparse as sp
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import StandardScaler, normalize
 
-from softmargin._tables.column_types import MAX_CATEGORIES, MOST_ENCODED
-from softmargin._tables.encoder import TableEncoder, UnreadCellWarning
-from softmargin._tables.scaling import ScaledTarget, SparseScaler
+from softmargin._tables.features.column_types import MAX_CATEGORIES, MOST_ENCODED
+from softmargin._tables.features.encoder import TableEncoder, UnreadCellWarning
+from softmargin._tables.features.scaling import ScaledTarget, SparseScaler
 
 
 def test_numbers_are_standardized_and_categories_one_hot():

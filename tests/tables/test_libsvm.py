@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from sklearn.datasets import dump_svmlight_file
 
-from softmargin._tables.libsvm import looks_like_libsvm, parse_libsvm
+from softmargin._tables.formats.libsvm import looks_like_libsvm, parse_libsvm
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 

@@ -8,14 +8,15 @@ import pytest
 from typer.testing import CliRunner
 
 from softmargin._cli import app
-from softmargin._tables import records, text
-from softmargin._tables.encoder import TableEncoder
-from softmargin._tables.marks import unmarked
+from softmargin._tables.features.encoder import TableEncoder
+from softmargin._tables.features.marks import unmarked
+from softmargin._tables.formats import text
+from softmargin._tables.formats.writing import csv_text
+from softmargin._tables.layout import records
 from softmargin._tables.notes import Notes
 from softmargin._tables.reading import Reading
-from softmargin._tables.writing import csv_text
-from softmargin._workflow.dataset import read_for_model, read_training, stream_for_model
-from softmargin._workflow.review import known_categories, odd_cells
+from softmargin._workflow.data.dataset import read_for_model, read_training, stream_for_model
+from softmargin._workflow.data.review import known_categories, odd_cells
 
 TRAINING = "grade,a,b,y\ngood,1,2,u\naverage,3,4,v\nvery good,5,6,u\naverage,7,8,v\n"
 

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from softmargin._tables.cells import numbers
-from softmargin._tables.dates import days, iso_dates
-from softmargin._tables.number_marks import plain_numbers
+from softmargin._tables.cells.dates import days, iso_dates
+from softmargin._tables.cells.number_marks import plain_numbers
+from softmargin._tables.cells.values import numbers
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)

@@ -13,9 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.io import arff
 
-from softmargin._tables.encoder import TableEncoder
+from softmargin._tables.features.encoder import TableEncoder
 from softmargin._tables.reading import Reading
-from softmargin._workflow.dataset import read_training
+from softmargin._workflow.data.dataset import read_training
 
 seeded = settings(derandomize=True, deadline=None, max_examples=40, database=None)
 

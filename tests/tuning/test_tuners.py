@@ -16,8 +16,8 @@ from sklearn.model_selection import (
 )
 
 import softmargin as sm
+from softmargin._estimators.search.span import left_out_changes
 from softmargin._runtime.deadline import Deadline
-from softmargin._tuning.span import left_out_changes
 from tests.kernel_machines.problems import overlapping
 
 CS, GAMMAS = [0.3, 3.0, 30.0], [0.05, 0.5]
@@ -101,7 +101,7 @@ def test_the_span_is_exact_where_no_other_row_changes_status(loss, monkeypatch):
         seen.append(machine.values - left_out_changes(machine, *others))
         return machine.values - seen[0]
 
-    monkeypatch.setattr("softmargin._estimators.svc_cv.left_out_changes", watched)
+    monkeypatch.setattr("softmargin._estimators.search.svc_cv.left_out_changes", watched)
     full = sm.SVCCV(Cs=[1], gammas=[0.5], criterion="span", **settings).fit(X, y).best_estimator_
 
     def status(model):

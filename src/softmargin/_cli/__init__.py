@@ -11,12 +11,12 @@ from softmargin import __version__
 from softmargin._cli.certify import certify
 from softmargin._cli.export import export
 from softmargin._cli.fit import fit
+from softmargin._cli.libsvm.predict import svm_predict
+from softmargin._cli.libsvm.scale import svm_scale
+from softmargin._cli.libsvm.train import TRAINING_CONTEXT, svm_train
 from softmargin._cli.margins import margins
 from softmargin._cli.plan import plan
 from softmargin._cli.predict import predict
-from softmargin._cli.svm_predict import svm_predict
-from softmargin._cli.svm_scale import svm_scale
-from softmargin._cli.svm_train import TRAINING_CONTEXT, svm_train
 
 app = typer.Typer(
     add_completion=False,

@@ -68,15 +68,15 @@ def export(
 
 
 def _read(path: Path) -> tuple[Any, dict[str, Any]]:
-    from softmargin._formats.libsvm_model import load_libsvm
-    from softmargin._formats.libsvm_text import is_libsvm_model
-    from softmargin._formats.model_file import load_with_notes
+    from softmargin._formats.libsvm.model import load_libsvm
+    from softmargin._formats.libsvm.text import is_libsvm_model
+    from softmargin._formats.native.model_file import load_with_notes
 
     return (load_libsvm(path), {}) if is_libsvm_model(path) else load_with_notes(path)
 
 
 def _as_onnx(saved: Any, notes: dict[str, Any], output: Path) -> Export:
-    from softmargin._formats.onnx_export import with_spellings
+    from softmargin._formats.onnx.export import with_spellings
     from softmargin._tables.data_file import LIBSVM
 
     proto = with_spellings(saved, notes.get("spellings"))
@@ -97,7 +97,7 @@ def _as_onnx(saved: Any, notes: dict[str, Any], output: Path) -> Export:
 
 
 def _described(value: Any) -> str:
-    from softmargin._tables.cells import shown
+    from softmargin._tables.cells.values import shown
 
     tensor = value.type.tensor_type
     shape = " x ".join(str(axis.dim_param or axis.dim_value) for axis in tensor.shape.dim)
@@ -106,7 +106,7 @@ def _described(value: Any) -> str:
 
 
 def _as_libsvm(saved: Any, notes: dict[str, Any], output: Path) -> Export:
-    from softmargin._formats.scaled_libsvm import libsvm_files
+    from softmargin._formats.libsvm.scaled import libsvm_files
 
     first_index = notes.get("layout", {}).get("first_index", 1)
     found = libsvm_files(saved, notes.get("spellings"), first_index)

@@ -29,8 +29,8 @@ def check_output(output: Path, *inputs: Path, flag: str = "-o") -> None:
 
 
 def load_model(path: Path) -> "TableModel":
-    from softmargin._formats.model_file import load_with_notes
-    from softmargin._workflow.dataset import about
+    from softmargin._formats.native.model_file import load_with_notes
+    from softmargin._workflow.data.dataset import about
     from softmargin._workflow.table_model import TableModel
 
     saved, notes = load_with_notes(path)

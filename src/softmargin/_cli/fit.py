@@ -21,7 +21,7 @@ from softmargin._cli.printing import say_result, tell
 from softmargin._cli.report import ReportFile, check_report, write_report
 from softmargin._cli.running import OnProgress, plain_endings, with_progress
 from softmargin._runtime.deadline import Deadline
-from softmargin._workflow.cluster_paths import matching_files
+from softmargin._workflow.data.cluster_paths import matching_files
 
 ModelName = Literal[
     "svc", "nu-svc", "svr", "nu-svr", "linear", "ridge", "nystrom", "gp", "lpboost", "mlp"
@@ -94,7 +94,7 @@ def fit(
 
     def work(on_progress: OnProgress) -> Any:
         from softmargin._workflow.choices import Options, check_options
-        from softmargin._workflow.dataset import read_training
+        from softmargin._workflow.data.dataset import read_training
         from softmargin._workflow.fitting import fit_dataset
         from softmargin._workflow.models import parse_settings
 
@@ -136,7 +136,7 @@ def fit(
         check_report(report, output, data, unlabeled)
         fitted, account, record = with_progress(work)
         if output is not None:
-            from softmargin._formats.model_file import save_with_notes
+            from softmargin._formats.native.model_file import save_with_notes
 
             save_with_notes(fitted.fit, output, fitted.file_notes())
         certificate = fitted.fit.certificate
@@ -147,7 +147,7 @@ def fit(
 
 
 def _facts(certificate: Any, account: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    from softmargin._tables.cells import counted, listed, shown
+    from softmargin._tables.cells.values import counted, listed, shown
 
     kind = "a quantity"
     if "classes" in account:

@@ -39,7 +39,7 @@ def margins(
     """Show a saved model's margins, and every margin bound."""
 
     def work(on_progress: OnProgress) -> Any:
-        from softmargin._workflow.dataset import read_for_model
+        from softmargin._workflow.data.dataset import read_for_model
         from softmargin._workflow.margins import margins_of_dataset
 
         fitted = load_model(model)
@@ -76,7 +76,7 @@ def _write_plot(path: Path, fit: Any, found: Any, table: Any) -> None:
 
     def draw(on_progress: OnProgress) -> tuple[bytes, list[str]]:
         on_progress("Drawing", 0.5)
-        from softmargin._report.margin_sheet import margin_sheet
+        from softmargin._report.figures.margin_sheet import margin_sheet
 
         return margin_sheet(fit, found, table, _format_of(path))
 

@@ -40,7 +40,7 @@ def write_report(
 
     def work(on_progress: OnProgress) -> str:
         from softmargin._report.page import report_page
-        from softmargin._workflow.review import without_cell_warnings
+        from softmargin._workflow.data.review import without_cell_warnings
 
         with without_cell_warnings():  # the account has them as notes
             return report_page(study_of(fitted, account, record), on_progress)
@@ -53,7 +53,7 @@ def study_of(fitted: "TableModel", account: dict[str, Any], record: "FitRecord")
     import numpy as np
 
     from softmargin._report.study import Study
-    from softmargin._tables.marks import UNREADABLE
+    from softmargin._tables.features.marks import UNREADABLE
 
     is_readable = np.ones(len(record.y), dtype=bool)
     if UNREADABLE in getattr(record.X, "columns", ()):

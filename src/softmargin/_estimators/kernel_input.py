@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.utils import _safe_indexing
-from sklearn.utils.validation import _num_samples
 
 from softmargin import kernels
 from softmargin._gram.binding import NumberedRows, PrecomputedRows
 from softmargin._runtime.arrays import Floats, Indices, Rows
+from softmargin._runtime.sklearn_private import num_samples, safe_indexing
 
 KERNEL_NAMES = {"linear", "poly", "rbf", "sigmoid", "laplacian", "precomputed"}
 _CHUNK_VALUES = 1 << 18
@@ -80,7 +79,7 @@ def precomputed_rows(matrix: Floats) -> PrecomputedRows:
 def called(kernel: Callable[[Any, Any], Any], A: Any, B: Any) -> Floats:
     values = kernel(A, B)
     values = np.asarray(values.toarray() if sp.issparse(values) else values, dtype=np.float64)
-    if values.shape != (wanted := (_num_samples(A), _num_samples(B))):
+    if values.shape != (wanted := (num_samples(A), num_samples(B))):
         raise ValueError(f"The kernel returned shape {values.shape} where {wanted} was due.")
     if not np.isfinite(values).all():
         raise ValueError("The kernel returned NaN or infinity.")
@@ -89,15 +88,15 @@ def called(kernel: Callable[[Any, Any], Any], A: Any, B: Any) -> Floats:
 
 def some_rows(X: Any, rows: Indices) -> Any:
     """Rows of anything that a plain callable may be given: a list, a frame, a matrix."""
-    if len(rows) == _num_samples(X) and (np.diff(rows) == 1).all():
+    if len(rows) == num_samples(X) and (np.diff(rows) == 1).all():
         return X
-    return _safe_indexing(X.tocsr() if sp.issparse(X) else X, rows)
+    return safe_indexing(X.tocsr() if sp.issparse(X) else X, rows)
 
 
 def callable_rows(
     kernel: Callable[[Any, Any], Any], X: Any, cache_bytes: float
 ) -> PrecomputedRows | NumberedRows:
     """One call on the whole of X, as scikit-learn makes, if the result fits in the cache."""
-    if 8 * _num_samples(X) ** 2 <= cache_bytes:
+    if 8 * num_samples(X) ** 2 <= cache_bytes:
         return precomputed_rows(called(kernel, X, X))
     return NumberedRows(lambda a, b: called(kernel, some_rows(X, a), some_rows(X, b)))

@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
@@ -26,6 +25,8 @@ from softmargin._estimators.validation import (
 )
 from softmargin._runtime.arrays import Floats, Rows
 from softmargin._runtime.deadline import Deadline
+from softmargin._runtime.public import public
+from softmargin._runtime.sklearn_private import Interval, StrOptions
 from softmargin._runtime.threads import Workers
 from softmargin._solvers.backpropagation import NetworkProblem, SlackLoss, network_scores
 from softmargin._solvers.moments import column_moments
@@ -90,6 +91,7 @@ class _MarginMLP(BaseEstimator):
         return tags
 
 
+@public
 class MarginMLPClassifier(ClassifierMixin, _MarginMLP):
     """A neural network that minimizes the slacks of its margins.
 
@@ -226,6 +228,7 @@ class MarginMLPClassifier(ClassifierMixin, _MarginMLP):
         ]
 
 
+@public
 class MarginMLPRegressor(RegressorMixin, _MarginMLP):
     """A neural network that minimizes the slacks outside a tube around the targets.
 

@@ -8,7 +8,6 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array
-from sklearn.utils._param_validation import Interval
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
     _check_n_features,
@@ -18,6 +17,7 @@ from sklearn.utils.validation import (
 )
 
 from softmargin._runtime.arrays import Floats, Indices, Rows
+from softmargin._runtime.sklearn_private import Interval
 from softmargin._solvers.status import Status
 
 POSITIVE = Interval(Real, 0, None, closed="neither")

@@ -12,14 +12,14 @@ import sklearn.svm
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from softmargin._estimators.adoption import adopt
-from softmargin._estimators.kernel_ridge import KernelRidge
-from softmargin._estimators.linear_svc import LinearSVC
-from softmargin._estimators.linear_svr import LinearSVR
+from softmargin._estimators.linear.svc import LinearSVC
+from softmargin._estimators.linear.svr import LinearSVR
 from softmargin._estimators.named_kernels import Pairwise, named_kernel
-from softmargin._estimators.one_class import OneClassSVM
-from softmargin._estimators.svc import SVC, NuSVC
-from softmargin._estimators.svr import SVR, NuSVR
+from softmargin._estimators.ridge.kernel_ridge import KernelRidge
+from softmargin._estimators.svm.imported import adopt
+from softmargin._estimators.svm.one_class import OneClassSVM
+from softmargin._estimators.svm.svc import SVC, NuSVC
+from softmargin._estimators.svm.svr import SVR, NuSVR
 from softmargin._guarantees.certified_fit import CertifiedFit
 
 _OURS: dict[type, type] = {

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from softmargin._guarantees.wording import percent_down
+from softmargin._runtime.public import public
 from softmargin.bounds._display import (
     html_table,
     number_up,
@@ -19,6 +20,7 @@ from softmargin.bounds._display import (
 _MOST_IN_A_SENTENCE = 6
 
 
+@public
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Certificate:
     """An upper limit on how often one predictor is wrong on new data.

@@ -4,15 +4,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.utils import _safe_indexing, indexable
+from sklearn.utils import indexable
 from sklearn.utils.metaestimators import available_if
 
 from softmargin._guarantees.certificate import Certificate
 from softmargin._guarantees.probabilities import agreeing_probabilities
 from softmargin._runtime.arrays import Floats, Mask
 from softmargin._runtime.dask_input import is_dask, lazily
+from softmargin._runtime.public import public
+from softmargin._runtime.sklearn_private import safe_indexing
 
 
+@public
 @dataclass(frozen=True, eq=False, repr=False)
 class CertifiedFit:
     """What `fit_certified` returns.
@@ -88,4 +91,4 @@ class CertifiedFit:
 def kernel_against(kernel: Any, columns: Mask) -> Any:
     """The marked columns of a precomputed kernel."""
     (kernel,) = indexable(np.asarray(kernel) if isinstance(kernel, list | tuple) else kernel)
-    return _safe_indexing(kernel, np.flatnonzero(columns), axis=1)
+    return safe_indexing(kernel, np.flatnonzero(columns), axis=1)

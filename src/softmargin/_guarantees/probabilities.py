@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from softmargin._guarantees.training import ignores_class_weight
+from softmargin._guarantees.holdout.training import ignores_class_weight
 from softmargin._runtime.arrays import Floats, Indices
 
 _LEAD = 1e-6

@@ -3,11 +3,11 @@
 import math
 from typing import Any
 
-from softmargin._guarantees.bound_table import MarginBounds
+from softmargin._guarantees.margins.bound_table import MarginBounds
 from softmargin._guarantees.wording import percent_down
 from softmargin._report.model_words import describe_model, describe_preprocessing, joined, short
 from softmargin._report.study import Study
-from softmargin._tables.cells import counted
+from softmargin._tables.cells.values import counted
 from softmargin.bounds._display import number_up, percent, percent_exact, percent_up
 
 _KINDS = {"numbers": "numeric", "categories": "categorical", "dates": "date"}

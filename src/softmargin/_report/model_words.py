@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from softmargin._guarantees.evidence.wrappers import opened
-from softmargin._tables.cells import counted
+from softmargin._guarantees.margins.evidence.wrappers import opened
+from softmargin._tables.cells.values import counted
 
 _MODELS = {
     "SVC": "a support vector classifier",

@@ -9,10 +9,10 @@ import jinja2
 from softmargin._guarantees.wording import WARNING, percent_down
 from softmargin._report.methods import methods_paragraph
 from softmargin._report.model_words import short
-from softmargin._report.plates import result_plates
+from softmargin._report.page_figures import result_plates
 from softmargin._report.study import Study
 from softmargin._report.theory import Theory
-from softmargin._tables.cells import counted
+from softmargin._tables.cells.values import counted
 from softmargin.bounds._display import percent, percent_exact, percent_up, printable
 
 _MOST_NAMES = 100

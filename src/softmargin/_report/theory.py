@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from softmargin._guarantees.bound_table import DIAGNOSTIC, MarginBound, MarginBounds
-from softmargin._guarantees.margin_table import margin_bounds, tabulate
-from softmargin._report.bounds_display import (
+from softmargin._guarantees.margins.bound_table import DIAGNOSTIC, MarginBound, MarginBounds
+from softmargin._guarantees.margins.margin_table import margin_bounds, tabulate
+from softmargin._report.figures.bounds_display import (
     PICKED,
     MarginBoundsDisplay,
     lowest_curve,
     require_drawable,
 )
-from softmargin._report.plates import Plate, plate, reason, usable_tolerance
+from softmargin._report.page_figures import Plate, plate, reason, usable_tolerance
 from softmargin._report.study import Study
 from softmargin.bounds._display import percent_up
 

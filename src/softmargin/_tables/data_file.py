@@ -6,17 +6,17 @@ from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 
-from softmargin._tables.arff import arff_tables, looks_like_arff
-from softmargin._tables.delimited import delimited_records, find_separator
-from softmargin._tables.framing import framed
-from softmargin._tables.header import Expected
-from softmargin._tables.libsvm import looks_like_libsvm
+from softmargin._tables.formats.arff import arff_tables, looks_like_arff
+from softmargin._tables.formats.delimited import delimited_records, find_separator
+from softmargin._tables.formats.libsvm import looks_like_libsvm
+from softmargin._tables.formats.parquet import parquet_tables
+from softmargin._tables.formats.text import WHAT_IS_READ, Text, byte_parts
+from softmargin._tables.formats.workbook import sheet_records
+from softmargin._tables.layout.framing import framed
+from softmargin._tables.layout.header import Expected
+from softmargin._tables.layout.records import Table
 from softmargin._tables.notes import Notes
-from softmargin._tables.parquet import parquet_tables
 from softmargin._tables.reading import Reading
-from softmargin._tables.records import Table
-from softmargin._tables.text import WHAT_IS_READ, Text, byte_parts
-from softmargin._tables.workbook import sheet_records
 
 CSV, LIBSVM, ARFF, EXCEL, PARQUET = "CSV", "LIBSVM text", "ARFF", "Excel", "Parquet"
 

@@ -9,20 +9,20 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from softmargin._guarantees.certificate import Certificate
 from softmargin._guarantees.certified_fit import CertifiedFit
-from softmargin._guarantees.fingerprints import refuse_groups
-from softmargin._guarantees.fresh import certify_on, doubts_about_rows
-from softmargin._guarantees.splitting import Groups, checked_groups
-from softmargin._tables.cells import find_columns
-from softmargin._tables.encoder import TableEncoder
-from softmargin._tables.labels import label_keys
-from softmargin._tables.marks import unmarked
+from softmargin._guarantees.dependence.fingerprints import refuse_groups
+from softmargin._guarantees.holdout.fresh import certify_on, doubts_about_rows
+from softmargin._guarantees.holdout.splitting import Groups, checked_groups
+from softmargin._tables.cells.labels import label_keys
+from softmargin._tables.cells.values import find_columns
+from softmargin._tables.features.encoder import TableEncoder
+from softmargin._tables.features.marks import unmarked
 from softmargin._tables.reading import Reading
 from softmargin._workflow.choices import Options, chosen_claim, scored_target
-from softmargin._workflow.dataset import Dataset, about, column_position, read_for_model
-from softmargin._workflow.likely_groups import likely_group_notes
-from softmargin._workflow.review import needed_columns, odd_cells, without_cell_warnings
+from softmargin._workflow.data.dataset import Dataset, about, column_position, read_for_model
+from softmargin._workflow.data.likely_groups import likely_group_notes
+from softmargin._workflow.data.review import needed_columns, odd_cells, without_cell_warnings
+from softmargin._workflow.data.target import REGRESSION, labeled_sample, wrong_where_unreadable
 from softmargin._workflow.table_model import TableModel, file_digest
-from softmargin._workflow.target import REGRESSION, labeled_sample, wrong_where_unreadable
 
 
 class _ScoredClassifier(ClassifierMixin, BaseEstimator):

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from softmargin._guarantees.claims import Claim, checked_claim
-from softmargin._guarantees.splitting import N_HOLDOUTS
+from softmargin._guarantees.holdout.claims import Claim, checked_claim
+from softmargin._guarantees.holdout.splitting import N_HOLDOUTS
 from softmargin._guarantees.wording import Voice
-from softmargin._tables.cells import listed, shown
-from softmargin._tables.labels import label_key
-from softmargin._tables.marks import UNREADABLE
+from softmargin._tables.cells.labels import label_key
+from softmargin._tables.cells.values import listed, shown
+from softmargin._tables.features.marks import UNREADABLE
+from softmargin._workflow.data.target import REGRESSION, Sample, could_be_either, likely_task
 from softmargin._workflow.models import DEFAULT_MODELS, ESTIMATORS, make_estimator
-from softmargin._workflow.target import REGRESSION, Sample, could_be_either, likely_task
 
 # Above these numbers of rows an exact fit takes too long, or for ridge too much memory.
 MOST_EXACT_ROWS = {"svc": 100_000, "svr": 100_000, "ridge": 30_000}

@@ -11,23 +11,23 @@ import polars as pl
 from sklearn.exceptions import FitFailedWarning
 
 from softmargin._guarantees.certified_fit import CertifiedFit
-from softmargin._guarantees.claims import Claim
-from softmargin._guarantees.splitting import N_HOLDOUTS
+from softmargin._guarantees.holdout.claims import Claim
+from softmargin._guarantees.holdout.splitting import N_HOLDOUTS
 from softmargin._runtime.dask_input import require_dask
-from softmargin._tables.cells import counted, numbers
+from softmargin._tables.cells.values import counted, numbers
 from softmargin._tables.reading import DETECT, Reading
 from softmargin._workflow import choices, fitting
 from softmargin._workflow.choices import Options
-from softmargin._workflow.cluster_paths import matching_files
-from softmargin._workflow.likely_groups import likely_group_notes
+from softmargin._workflow.data.cluster_paths import matching_files
+from softmargin._workflow.data.likely_groups import likely_group_notes
+from softmargin._workflow.data.review import column_summary, odd_cells, without_cell_warnings
+from softmargin._workflow.data.target import CLASSIFICATION, REGRESSION, Sample
 from softmargin._workflow.models import make_estimator
 from softmargin._workflow.record import fit_account
-from softmargin._workflow.review import column_summary, odd_cells, without_cell_warnings
 from softmargin._workflow.table_model import TableModel
-from softmargin._workflow.target import CLASSIFICATION, REGRESSION, Sample
 
 if TYPE_CHECKING:
-    from softmargin._workflow.cluster_files import Classes, Source
+    from softmargin._workflow.data.cluster_files import Classes, Source
 
 _LABELS_FOR_THE_TASK = 100_000
 _REVIEWED_ROWS = 10_000
@@ -49,7 +49,7 @@ def fit_on_cluster(
     _check_flags(options, reading, refused or {})
     require_dask("--scheduler")
     from softmargin._runtime.cluster.connection import connected
-    from softmargin._workflow.cluster_files import Source
+    from softmargin._workflow.data.cluster_files import Source
 
     matching_files(pattern)  # a mistyped name is worth no cluster
     on_progress("Connecting", 0.0)
@@ -81,9 +81,9 @@ def _check_flags(options: Options, reading: Reading, refused: dict[str, Any]) ->
 def _fit(
     source: "Source", options: Options, on_progress: OnProgress
 ) -> tuple[TableModel, dict[str, Any]]:
-    from softmargin._guarantees.cluster_holdout import fit_certified_on_cluster
-    from softmargin._workflow.cluster_files import with_classes, with_quantities
+    from softmargin._guarantees.holdout.cluster_holdout import fit_certified_on_cluster
     from softmargin._workflow.cluster_learner import ClusterLearner
+    from softmargin._workflow.data.cluster_files import with_classes, with_quantities
 
     digests = source.digests()
     rows, target, classes = source.labeled_rows(), source.layout.target, None

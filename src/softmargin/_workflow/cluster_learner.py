@@ -13,10 +13,10 @@ from sklearn.pipeline import Pipeline
 from softmargin._runtime.cluster.blocks import Part
 from softmargin._runtime.cluster.partitions import Partitions
 from softmargin._runtime.deadline import Deadline
-from softmargin._tables.encoder import TableEncoder
-from softmargin._tables.scaling import ScaledTarget, center_and_scale
-from softmargin._workflow.review import without_cell_warnings
-from softmargin._workflow.target import CLASSIFICATION, likely_task
+from softmargin._tables.features.encoder import TableEncoder
+from softmargin._tables.features.scaling import ScaledTarget, center_and_scale
+from softmargin._workflow.data.review import without_cell_warnings
+from softmargin._workflow.data.target import CLASSIFICATION, likely_task
 from softmargin._workflow.tuning import tune
 
 _TUNING_SHARE = 0.3

@@ -11,25 +11,21 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
 from softmargin._guarantees.certified_fit import CertifiedFit
-from softmargin._guarantees.claims import Claim
-from softmargin._guarantees.class_limits import class_counts
-from softmargin._guarantees.contest import Outcome
-from softmargin._guarantees.holdout import run_method, with_rows_reviewed
-from softmargin._guarantees.splitting import N_HOLDOUTS, Groups, checked_groups
+from softmargin._guarantees.holdout.api import run_method, with_rows_reviewed
+from softmargin._guarantees.holdout.claims import Claim
+from softmargin._guarantees.holdout.class_limits import class_counts
+from softmargin._guarantees.holdout.driver import Outcome
+from softmargin._guarantees.holdout.splitting import N_HOLDOUTS, Groups, checked_groups
 from softmargin._runtime.arrays import Indices
 from softmargin._runtime.deadline import Deadline
-from softmargin._tables.marks import unmarked
+from softmargin._tables.features.marks import unmarked
 from softmargin._tables.reading import Reading
 from softmargin._workflow import choices
 from softmargin._workflow.choices import Options
-from softmargin._workflow.dataset import Dataset, about, read_for_model
-from softmargin._workflow.learner import ClassLearner, PilotLearner, QuantityLearner
-from softmargin._workflow.likely_groups import likely_group_notes
-from softmargin._workflow.models import make_estimator
-from softmargin._workflow.record import FitRecord, fit_account
-from softmargin._workflow.review import column_summary, odd_cells, without_cell_warnings
-from softmargin._workflow.table_model import TableModel, file_digest
-from softmargin._workflow.target import (
+from softmargin._workflow.data.dataset import Dataset, about, read_for_model
+from softmargin._workflow.data.likely_groups import likely_group_notes
+from softmargin._workflow.data.review import column_summary, odd_cells, without_cell_warnings
+from softmargin._workflow.data.target import (
     CLASSIFICATION,
     REGRESSION,
     Sample,
@@ -39,6 +35,10 @@ from softmargin._workflow.target import (
     readable_rows,
     typed_labels,
 )
+from softmargin._workflow.learner import ClassLearner, PilotLearner, QuantityLearner
+from softmargin._workflow.models import make_estimator
+from softmargin._workflow.record import FitRecord, fit_account
+from softmargin._workflow.table_model import TableModel, file_digest
 
 # Under --max-time, the rest is kept for checking the winner and saving it.
 _FITTING_SHARE = 0.9

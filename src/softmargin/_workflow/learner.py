@@ -11,12 +11,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
 
-from softmargin._guarantees.training import balance
+from softmargin._guarantees.holdout.training import balance
 from softmargin._runtime.arrays import Indices, Rows
 from softmargin._runtime.deadline import Deadline
-from softmargin._tables.encoder import TableEncoder
-from softmargin._tables.scaling import ScaledTarget, SparseScaler, center_and_scale
-from softmargin._workflow.target import (
+from softmargin._tables.features.encoder import TableEncoder
+from softmargin._tables.features.scaling import ScaledTarget, SparseScaler, center_and_scale
+from softmargin._workflow.data.target import (
     CLASSIFICATION,
     REGRESSION,
     likely_task,

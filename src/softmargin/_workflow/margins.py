@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from softmargin._guarantees.bound_table import MarginBounds
-from softmargin._guarantees.margin_distribution import Margins, margins
-from softmargin._guarantees.margin_table import margin_bounds
-from softmargin._tables.cells import shown
-from softmargin._workflow.dataset import Dataset, about
-from softmargin._workflow.review import odd_cells, without_cell_warnings
+from softmargin._guarantees.margins.bound_table import MarginBounds
+from softmargin._guarantees.margins.distribution import Margins, margins
+from softmargin._guarantees.margins.margin_table import margin_bounds
+from softmargin._tables.cells.values import shown
+from softmargin._workflow.data.dataset import Dataset, about
+from softmargin._workflow.data.review import odd_cells, without_cell_warnings
+from softmargin._workflow.data.target import REGRESSION, labeled_sample
 from softmargin._workflow.table_model import TableModel
-from softmargin._workflow.target import REGRESSION, labeled_sample
 
 
 def margins_of_dataset(

@@ -4,17 +4,17 @@ import ast
 import math
 from typing import Any
 
-from softmargin._estimators.gaussian_process import GaussianProcessRegressor
-from softmargin._estimators.kernel_ridge import KernelRidge
-from softmargin._estimators.linear_svc import LinearSVC
-from softmargin._estimators.linear_svr import LinearSVR
-from softmargin._estimators.lpboost import LPBoostClassifier
+from softmargin._estimators.linear.svc import LinearSVC
+from softmargin._estimators.linear.svr import LinearSVR
+from softmargin._estimators.lpboost.classifier import LPBoostClassifier
 from softmargin._estimators.mlp import MarginMLPClassifier, MarginMLPRegressor
-from softmargin._estimators.nystrom import NystromRidge, NystromSVC
-from softmargin._estimators.svc import SVC, NuSVC
-from softmargin._estimators.svr import SVR, NuSVR
-from softmargin._tables.cells import listed, shown
-from softmargin._workflow.target import CLASSIFICATION, REGRESSION
+from softmargin._estimators.nystrom.estimators import NystromRidge, NystromSVC
+from softmargin._estimators.ridge.gaussian_process import GaussianProcessRegressor
+from softmargin._estimators.ridge.kernel_ridge import KernelRidge
+from softmargin._estimators.svm.svc import SVC, NuSVC
+from softmargin._estimators.svm.svr import SVR, NuSVR
+from softmargin._tables.cells.values import listed, shown
+from softmargin._workflow.data.target import CLASSIFICATION, REGRESSION
 
 ESTIMATORS: dict[str, dict[str, type]] = {
     "svc": {CLASSIFICATION: SVC},

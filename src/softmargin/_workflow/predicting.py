@@ -9,21 +9,21 @@ import polars as pl
 
 from softmargin._guarantees.probabilities import probability_notes
 from softmargin._runtime.arrays import Indices
-from softmargin._tables.cells import shown
-from softmargin._tables.column_types import width
-from softmargin._tables.encoder import TableEncoder
+from softmargin._tables.cells.values import shown
+from softmargin._tables.features.column_types import width
+from softmargin._tables.features.encoder import TableEncoder
+from softmargin._tables.formats.writing import csv_text
 from softmargin._tables.notes import Notes
 from softmargin._tables.reading import Reading
-from softmargin._tables.writing import csv_text
-from softmargin._workflow.dataset import Dataset, about, column_position, stream_for_model
-from softmargin._workflow.review import (
+from softmargin._workflow.data.dataset import Dataset, about, column_position, stream_for_model
+from softmargin._workflow.data.review import (
     Review,
     known_categories,
     needed_columns,
     without_cell_warnings,
 )
+from softmargin._workflow.data.target import REGRESSION
 from softmargin._workflow.table_model import TableModel
-from softmargin._workflow.target import REGRESSION
 
 _ROWS_AT_ONCE, _VALUES_AT_ONCE = 20_000, 5_000_000
 

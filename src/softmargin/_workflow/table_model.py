@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from softmargin._guarantees.certified_fit import CertifiedFit
-from softmargin._workflow.dataset import Layout
-from softmargin._workflow.target import CLASSIFICATION, REGRESSION
+from softmargin._workflow.data.dataset import Layout
+from softmargin._workflow.data.target import CLASSIFICATION, REGRESSION
 
 
 def file_digest(path: Path) -> str | None:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from softmargin._guarantees.training import train
+from softmargin._guarantees.holdout.training import train
 from softmargin._runtime.arrays import Indices, Rows
 from softmargin._runtime.deadline import Deadline
 from softmargin._workflow.models import with_supported

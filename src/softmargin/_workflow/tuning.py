@@ -15,15 +15,15 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.utils.class_weight import compute_sample_weight
 
-from softmargin._estimators.kernel_ridge_cv import KernelRidgeCV
-from softmargin._estimators.svc_cv import SVCCV
-from softmargin._estimators.svr_cv import SVRCV
-from softmargin._guarantees.splitting import Split, fold_numbers
-from softmargin._guarantees.training import train
+from softmargin._estimators.search.kernel_ridge_cv import KernelRidgeCV
+from softmargin._estimators.search.svc_cv import SVCCV
+from softmargin._estimators.search.svr_cv import SVRCV
+from softmargin._guarantees.holdout.splitting import Split, fold_numbers
+from softmargin._guarantees.holdout.training import train
 from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.threads import Workers
-from softmargin._workflow.dials import Dial, dials_of
+from softmargin._workflow.grids import Dial, dials_of
 from softmargin._workflow.models import with_supported
 from softmargin._workflow.time_limit import limited
 

@@ -6,9 +6,11 @@ import sys
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from softmargin._runtime.public import public
 from softmargin.bounds._display import html_table, percent_up, printable, text_table
 
 
+@public
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Bound:
     """An upper limit on an error rate.

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from softmargin._runtime.arrays import Floats
+from softmargin._runtime.public import public
 from softmargin.bounds._numbers import count, finite, non_negative, positive, probability
 
 
@@ -34,6 +35,7 @@ def contracted_rademacher(*, rademacher: float, lipschitz: float) -> float:
     return non_negative("lipschitz", lipschitz) * non_negative("rademacher", rademacher)
 
 
+@public
 @dataclass(frozen=True)
 class RademacherEstimate:
     """What `monte_carlo_rademacher` returns.

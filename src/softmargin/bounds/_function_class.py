@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Self
 
+from softmargin._runtime.public import public
 from softmargin.bounds._capacity import (
     fat_shattering_from_rademacher,
     log_covering_from_fat_shattering,
@@ -15,6 +16,7 @@ from softmargin.bounds._networks import relu_network_rademacher, shallow_network
 from softmargin.bounds._numbers import UPWARDS, count, non_negative, positive, square
 
 
+@public
 @dataclass(frozen=True, kw_only=True)
 class FunctionClass:
     """The functions that a learner could have returned. It must be fixed before the rows are seen.

@@ -11,9 +11,9 @@ from dask.task_spec import DataNode, List, Task, TaskRef
 from dask.utils import key_split
 
 from softmargin._runtime.cluster.blocks import Part, joined, rows_of
+from softmargin._runtime.cluster.checksums import sealed
 from softmargin._runtime.cluster.partitions import Partitions
 from softmargin._runtime.cluster.pieces import Pieces
-from softmargin._runtime.cluster.sealing import sealed
 from softmargin._runtime.dask_input import is_dask
 
 # Tasks whose rows come out in the order in which they happened to arrive.

@@ -1,0 +1,1 @@
+"""The commands that follow LIBSVM's programs."""

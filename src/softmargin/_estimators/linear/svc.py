@@ -1,0 +1,332 @@
+"""Linear support vector classification."""
+
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import ClassifierMixin
+from sklearn.preprocessing import LabelBinarizer
+from sklearn.utils import check_consistent_length
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.validation import check_is_fitted
+
+from softmargin._estimators.all_or_nothing import all_or_nothing
+from softmargin._estimators.dask_rows import DaskScoreMixin, class_shards
+from softmargin._estimators.linear.base import SMALLEST_COST, LinearMachine, require_moderate_cost
+from softmargin._estimators.validation import (
+    N_JOBS,
+    POSITIVE,
+    checked_labels,
+    checked_rows,
+    warn_unless_converged,
+)
+from softmargin._problems import linear as problems
+from softmargin._runtime.arrays import Floats, Indices, Rows, summed_by
+from softmargin._runtime.dask_input import is_dask, lazily
+from softmargin._runtime.deadline import Deadline
+from softmargin._runtime.public import public
+from softmargin._runtime.shards import Shard
+from softmargin._runtime.sklearn_private import StrOptions, validate_params
+from softmargin._solvers.linear.design import Design
+from softmargin._solvers.linear.records import MulticlassLoss, ResidualLoss, Solution
+from softmargin._solvers.linear.sharded_loss import ShardedProblem
+from softmargin._solvers.linear.solve import solve_on_shards
+from softmargin._solvers.status import Status
+
+
+@public
+class LinearSVC(DaskScoreMixin, ClassifierMixin, LinearMachine):
+    """Linear support vector classifier, for many rows or many columns.
+
+    Minimizes ½‖w‖² + C Σᵢ sᵢ max(0, 1 − yᵢ w·xᵢ)² by default, where s are the weights and each
+    row has a constant last feature, so that the intercept is penalized too. That default problem
+    also takes Dask arrays and data frames, whose rows stay on the workers. Any model predicts on
+    them lazily.
+
+    Parameters
+    ----------
+    penalty : {"l2", "l1"}, default="l2"
+        ½‖w‖², or ‖w‖₁, which sets weights to exactly zero and needs the squared hinge.
+    loss : {"squared_hinge", "hinge"}, default="squared_hinge"
+        Whether slacks are squared.
+    dual : "auto" or bool, default="auto"
+        Whether to start with dual coordinate descent or with Newton's method. The optimum is
+        the same. The hinge does not take False, nor the L1 penalty True.
+    tol : float, default=1e-4
+        Limit on both the worst row's optimality condition and the relative duality gap.
+    C : float, default=1.0
+        The price of slack.
+    multi_class : {"ovr", "crammer_singer"}, default="ovr"
+        One problem for each class against the rest, or the joint hinge loss of [2]_, which
+        ignores `penalty`, `loss` and `dual`.
+    fit_intercept : bool, default=True
+        Whether to append the constant feature.
+    intercept_scaling : float, default=1
+        The constant's value. A larger one penalizes the intercept less.
+    class_weight : dict, "balanced" or None, default=None
+        Factors on C. With three or more classes and "ovr", a class's factor applies only in
+        its own problem, as in scikit-learn. Rows of a class of weight 0 are dropped.
+    verbose : int, default=0
+        Report on stderr how each problem ended.
+    random_state : int, RandomState or None, default=None
+        Seeds the order of coordinate descent.
+    max_iter : int, default=1000
+        Limit on passes over the rows plus Newton steps, for each problem.
+    max_time : float or None, default=None
+        Limit on the whole fit, in seconds.
+    n_jobs : int or None, default=None
+        Threads that share the one-vs-rest problems; None is all cores. The result is the same.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (1, n_features) for two classes, else (n_classes, n_features)
+    intercept_ : ndarray of shape (1,) or (n_classes,), or 0.0 without `fit_intercept`
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels that have some weight.
+    n_iter_ : int
+        The most iterations that a problem took.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,), if X had names
+
+    References
+    ----------
+    .. [1] Fan, Chang, Hsieh, Wang and Lin, "LIBLINEAR: A Library for Large Linear Classification".
+    .. [2] Crammer and Singer, "On the Algorithmic Implementation of Multiclass Kernel-based
+       Vector Machines".
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **LinearMachine._parameter_constraints,
+        "penalty": [StrOptions({"l1", "l2"})],
+        "loss": [StrOptions({"hinge", "squared_hinge"})],
+        "multi_class": [StrOptions({"ovr", "crammer_singer"})],
+        "class_weight": [None, dict, StrOptions({"balanced"})],
+        "n_jobs": N_JOBS,
+    }
+    _takes_dask = True
+
+    def __init__(
+        self,
+        penalty: str = "l2",
+        loss: str = "squared_hinge",
+        *,
+        dual: bool | str = "auto",
+        tol: float = 1e-4,
+        C: float = 1.0,
+        multi_class: str = "ovr",
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1,
+        class_weight: dict[Any, float] | str | None = None,
+        verbose: int = 0,
+        random_state: Any = None,
+        max_iter: int = 1000,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.penalty = penalty
+        self.loss = loss
+        self.dual = dual
+        self.tol = tol
+        self.C = C
+        self.multi_class = multi_class
+        self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
+        self.class_weight = class_weight
+        self.verbose = verbose
+        self.random_state = random_state
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to dense, sparse or Dask rows. A weight of k counts as k copies of its row."""
+        self._validate_params()
+        self._refuse_unsupported()
+        deadline = Deadline(self.max_time)
+        fit = self._fit_on_dask if is_dask(X, y, sample_weight) else self._fit_in_memory
+        with all_or_nothing(self):
+            status = fit(X, y, sample_weight, deadline)
+        warn_unless_converged(self, status)
+        return self
+
+    def _fit_in_memory(self, X: Any, y: Any, sample_weight: Any, deadline: Deadline) -> Status:
+        X = checked_rows(self, X, reset=True)
+        classes, labels = checked_labels(self, X, y)
+        costs = self._costs(sample_weight, X.shape[0])
+        class_weights = self._class_weights(classes, summed_by(labels, costs))
+        present = class_weights > 0
+        self.classes_ = classes[present]
+        costs[~present[labels]] = 0
+        places = np.maximum(present.cumsum() - 1, 0)
+        labels = places.astype(np.min_scalar_type(len(classes)))[labels]
+        return self._fit_classes(X, labels, costs, class_weights[present], deadline)
+
+    def _fit_on_dask(self, X: Any, y: Any, sample_weight: Any, deadline: Deadline) -> Status:
+        for name, only in ("penalty", "l2"), ("loss", "squared_hinge"), ("multi_class", "ovr"):
+            if getattr(self, name) != only:
+                raise ValueError(
+                    f"On Dask input LinearSVC needs {name}={only!r}, not {getattr(self, name)!r}."
+                )
+        shards, classes, totals = class_shards(self, X, y, sample_weight, deadline)
+        require_moderate_cost(float(self.C) * float(totals.sum()) / shards.n_rows)
+        class_weights = self._class_weights(classes, totals)
+        present = np.flatnonzero(class_weights)
+        self.classes_ = classes[present]
+
+        def solve_one(number: int) -> Solution:
+            if len(present) == 2:
+                positive, factors = present[1], class_weights
+            else:
+                positive, every = present[number], np.arange(len(classes))
+                factors = problems.one_vs_rest_costs(
+                    positive, every, np.sign(class_weights), class_weights
+                )
+            loss_of = partial(_shard_hinge, positive, self.C * factors)
+            limits: dict[str, Any] = {"tol": float(self.tol), "max_iter": int(self.max_iter)}
+            return solve_on_shards(shards, ShardedProblem(loss_of, self._bias), deadline, **limits)
+
+        n_problems = 1 if len(present) == 2 else len(present)
+        return self._store(solve_one, n_problems, deadline, self.n_jobs)
+
+    def _refuse_unsupported(self) -> None:
+        dual = None if self.dual == "auto" else bool(self.dual)
+        if self.multi_class == "crammer_singer":
+            return
+        if self.penalty == "l1" and self.loss == "hinge":
+            cure = "The L1 penalty needs loss='squared_hinge'."
+        elif (self.penalty == "l1" and dual) or (self.loss == "hinge" and dual is False):
+            cure = "Use dual='auto'."
+        else:
+            return
+        raise ValueError(
+            f"Unsupported set of arguments: penalty={self.penalty!r}, loss={self.loss!r}, "
+            f"dual={self.dual!r}. {cure}"
+        )
+
+    def _class_weights(self, classes: Any, totals: Floats) -> Floats:
+        """0 for a class whose rows have no weight. At least two are left."""
+        present = totals > 0
+        if self.class_weight == "balanced":
+            weights = totals[present].mean() / np.where(present, totals, 1)
+        else:
+            weights = compute_class_weight(self.class_weight, classes=classes, y=classes)
+        if self.class_weight != "balanced" and not (np.isfinite(weights) & (weights >= 0)).all():
+            raise ValueError(f"class_weight must be finite and not negative: {self.class_weight}.")
+        weights = weights * present
+        if np.count_nonzero(weights) < 2:
+            raise ValueError(
+                f"The weights leave only the classes {classes[weights > 0].tolist()}; "
+                "a classifier needs at least two."
+            )
+        return weights
+
+    def _fit_classes(
+        self, X: Rows, labels: Indices, costs: Floats, class_weights: Floats, deadline: Deadline
+    ) -> Status:
+        n_classes, squared = len(class_weights), self.loss == "squared_hinge"
+        joint = self.multi_class == "crammer_singer"
+        single = joint or n_classes == 2
+        if single:
+            costs *= class_weights[labels]
+
+        def problem(number: int) -> ResidualLoss | MulticlassLoss:
+            if joint:
+                return problems.crammer_singer(labels, costs, n_classes)
+            if single:
+                return problems.hinge(1, labels, costs, squared=squared)
+            own_costs = problems.one_vs_rest_costs(number, labels, costs, class_weights)
+            return problems.hinge(number, labels, own_costs, squared=squared)
+
+        l1 = self.penalty == "l1" and not joint
+        n_problems = 1 if single else n_classes
+        status = self._solve(X, problem, n_problems, deadline, l1=l1, n_jobs=self.n_jobs)
+        if joint and n_classes == 2:
+            self.coef_ = np.diff(self.coef_, axis=0)
+            self.intercept_ = np.diff(self.intercept_) if self.fit_intercept else 0.0
+        return status
+
+    def decision_function(self, X: Any) -> Floats:
+        """A score for each row and class; with two classes, one that favors `classes_[1]`."""
+        if is_dask(X):
+            check_is_fitted(self)
+            n_scores = self.coef_.shape[0]
+            return lazily(self.decision_function, X, np.float64, n_scores if n_scores > 1 else None)
+        scores = self._scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any) -> Any:
+        """The class with the highest score."""
+        if is_dask(X):
+            check_is_fitted(self)
+            return lazily(self.predict, X, self.classes_.dtype)
+        scores = self.decision_function(X)
+        return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)]
+
+    def sparsify(self) -> Self:
+        """Store `coef_` as a sparse matrix, which saves memory where most weights are 0."""
+        check_is_fitted(self)
+        self.coef_ = sp.csr_matrix(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        """Store `coef_` as an array, as `fit` does."""
+        check_is_fitted(self)
+        if sp.issparse(self.coef_):
+            self.coef_ = self.coef_.toarray(order="F")
+        return self
+
+
+def _shard_hinge(positive: int, class_costs: Floats, shard: Shard) -> ResidualLoss:
+    costs = class_costs[shard.y] if shard.weight is None else class_costs[shard.y] * shard.weight
+    costs[costs < SMALLEST_COST] = 0
+    return problems.hinge(positive, shard.y, costs, squared=True)
+
+
+@validate_params(
+    {
+        "X": ["array-like", "sparse matrix"],
+        "y": ["array-like"],
+        "loss": [StrOptions({"squared_hinge", "log"})],
+        "fit_intercept": ["boolean"],
+        "intercept_scaling": [POSITIVE],
+    },
+    prefer_skip_nested_validation=True,
+)
+def l1_min_c(
+    X: Any,
+    y: Any,
+    *,
+    loss: str = "squared_hinge",
+    fit_intercept: bool = True,
+    intercept_scaling: float = 1.0,
+) -> float:
+    """The largest C at which an unweighted L1-penalized classifier is all zeros.
+
+    Zero is optimal while C |loss′(0)| ‖Xᵀy‖∞ ≤ 1 for each class's ±1 labels y.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+    y : array-like of shape (n_samples,), or an indicator matrix with a column for each label
+    loss : {"squared_hinge", "log"}, default="squared_hinge"
+        "log" is for scikit-learn's one-vs-rest logistic regression.
+    fit_intercept : bool, default=True
+    intercept_scaling : float, default=1.0
+        As given to the classifier.
+
+    Returns
+    -------
+    float
+    """
+    X = checked_rows(LinearSVC(), X, reset=True)
+    check_consistent_length(X, y)
+    members = LabelBinarizer(sparse_output=True).fit_transform(y).tocsc()
+    design = Design(X, intercept_scaling if fit_intercept else 0.0, Deadline())
+    steepest = max(
+        np.abs(design.transpose_dot(2.0 * members[:, [k]].toarray().ravel() - 1)).max()
+        for k in range(members.shape[1])
+    )
+    if steepest == 0:
+        raise ValueError("No C gives a non-zero model: no column of X is correlated with y.")
+    return float((0.5 if loss == "squared_hinge" else 2.0) / steepest)

@@ -1,0 +1,1 @@
+"""Boosting as a linear program."""

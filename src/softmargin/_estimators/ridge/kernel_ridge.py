@@ -1,0 +1,246 @@
+"""Least squares with a kernel and a penalty on the norm."""
+
+import warnings
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import gen_batches
+from sklearn.utils.validation import check_is_fitted
+
+from softmargin import kernels
+from softmargin._estimators import validation
+from softmargin._estimators.all_or_nothing import all_or_nothing
+from softmargin._estimators.named_kernels import NAMES, Pairwise, named_kernel
+from softmargin._gram.evaluate import kernel_product
+from softmargin._runtime.arrays import Floats, Indices, Rows
+from softmargin._runtime.public import public
+from softmargin._runtime.sklearn_private import Interval, StrOptions
+from softmargin._runtime.threads import Workers
+from softmargin._solvers.ridge import dual, iterative, primal, symmetric
+
+_VALUES_A_BATCH = 1 << 21
+
+
+@public
+class KernelRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
+    """Kernel ridge regression, with scikit-learn's arguments and defaults.
+
+    Minimizes Σᵢ wᵢ(yᵢ − f(xᵢ))² + alpha · cᵀKc over f = Σⱼ cⱼ k(·, xⱼ) + b (Saunders, Gammerman
+    and Vovk, "Ridge Regression Learning Algorithm in Dual Variables"), in float64. Where the
+    kernel matrix is too large, conjugate gradients reach the same solution without it.
+
+    Parameters
+    ----------
+    alpha : float or array-like of shape (n_targets,), default=1
+    kernel : str, Kernel or callable, default="linear"
+        "linear", "poly" or "polynomial", "rbf", "laplacian", "sigmoid", "cosine", "chi2",
+        "additive_chi2", "precomputed", an object from `softmargin.kernels`, or a function of two
+        single rows. Wrap a function of two blocks of rows in `kernels.Function`.
+    gamma : float, default=None
+        For a kernel given by name. None is 1 / n_features, or 1 for "chi2".
+    degree : float, default=3
+    coef0 : float, default=1
+    kernel_params : dict, default=None
+        Keyword arguments for a function of two rows.
+    fit_intercept : bool, default=False
+        Whether to fit b, which is not penalized.
+    leave_one_out : bool, default=False
+        Whether to compute `loo_residuals_`, which about doubles the time.
+
+    Attributes
+    ----------
+    dual_coef_ : ndarray of shape (n_samples,) or (n_samples, n_targets)
+    intercept_ : float or ndarray of shape (n_targets,)
+    loo_residuals_ : ndarray shaped like y
+        Each target less its prediction by the model fitted without that row, exactly. Only with
+        `leave_one_out`.
+    X_fit_ : ndarray or sparse matrix
+        The training rows, or the precomputed matrix.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "alpha": [validation.NON_NEGATIVE, "array-like"],
+        "kernel": [StrOptions(NAMES | {"precomputed"}), callable],
+        "gamma": [validation.NON_NEGATIVE, None],
+        "degree": [validation.NON_NEGATIVE],
+        "coef0": [Interval(Real, None, None, closed="neither")],
+        "kernel_params": [dict, None],
+        "fit_intercept": ["boolean"],
+        "leave_one_out": ["boolean"],
+    }
+
+    def __init__(
+        self,
+        alpha: Any = 1,
+        *,
+        kernel: Any = "linear",
+        gamma: float | None = None,
+        degree: float = 3,
+        coef0: float = 1,
+        kernel_params: dict[str, Any] | None = None,
+        fit_intercept: bool = False,
+        leave_one_out: bool = False,
+    ) -> None:
+        self.alpha = alpha
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.kernel_params = kernel_params
+        self.fit_intercept = fit_intercept
+        self.leave_one_out = leave_one_out
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to dense or sparse rows, or to their kernel matrix, and one or several targets."""
+        self._validate_params()
+        with all_or_nothing(self):
+            X = validation.checked_rows(self, X, reset=True)
+            y = validation.checked_targets(self, X, y, several=True)
+            weights = validation.checked_weights(sample_weight, X.shape[0])
+            targets, rows = y.reshape(len(y), -1), np.flatnonzero(weights)
+            if self.leave_one_out and len(rows) < 2:
+                raise ValueError("leave_one_out needs two rows or more, not 1 sample.")
+            kernel = self._chosen_kernel(X)
+            with symmetric.blas_threads_for(X):
+                solution = self._solve(kernel, X, rows, targets[rows], weights[rows])
+            self._store(kernel, X, y, rows, solution)
+        if solution.singular:
+            warnings.warn(
+                "K + alpha·I is singular to float64's precision, so the least-squares solution of "
+                "least norm is used. Raise alpha, or scale and center the features.",
+                stacklevel=2,
+            )
+        return self
+
+    def _chosen_kernel(self, X: Rows) -> kernels.Kernel | None:
+        """None for a precomputed one."""
+        if isinstance(self.kernel, kernels.Kernel):
+            return self.kernel
+        if callable(self.kernel):
+            return Pairwise(self.kernel, dict(self.kernel_params or {}))
+        if self.kernel != "precomputed":
+            default = 1.0 if self.kernel == "chi2" else 1 / X.shape[1]
+            gamma = default if self.gamma is None else self.gamma
+            return named_kernel(self.kernel, gamma, self.degree, self.coef0)
+        if X.shape[0] != X.shape[1]:
+            raise ValueError(f"A precomputed kernel matrix must be square, not {X.shape}.")
+        return None
+
+    def _alphas(self, n_targets: int) -> Floats:
+        alphas = np.asarray(self.alpha, dtype=np.float64).ravel()
+        if not (len(alphas) and ((alphas >= 0) & (alphas < np.inf)).all()):
+            raise ValueError(f"alpha must hold finite numbers, none negative, not {self.alpha!r}.")
+        if len(alphas) != n_targets and np.ptp(alphas) > 0:
+            raise ValueError(f"alpha has {len(alphas)} values, but y has {n_targets} targets.")
+        return np.resize(alphas, n_targets)
+
+    def _solve(
+        self,
+        kernel: kernels.Kernel | None,
+        X: Rows,
+        rows: Indices,
+        targets: Floats,
+        weights: Floats,
+    ) -> dual.Solution:
+        alphas = self._alphas(targets.shape[1])
+        options = {
+            "fit_intercept": bool(self.fit_intercept),
+            "leave_one_out": bool(self.leave_one_out),
+        }
+        if kernel is not None and len(rows) < X.shape[0]:
+            X = X[rows]
+        if type(kernel) is kernels.Linear and primal.suits(X, weights, alphas):
+            return primal.solve(X, targets, weights, alphas, **options)
+        if kernel is not None and not self.leave_one_out:
+            solution = self._solve_iteratively(kernel, X, targets, weights, alphas)
+            if solution is not None:
+                return solution
+        matrix = symmetric.empty_matrix(len(rows))
+        if kernel is not None:
+            with Workers(None) as workers:
+                symmetric.fill_lower(matrix, kernel, X, workers)
+        elif asymmetry := symmetric.copy_precomputed(matrix, X, rows):
+            warnings.warn(
+                f"The kernel matrix is not symmetric: K[i, j] and K[j, i] differ by up to "
+                f"{asymmetry:.3g}. Training uses their mean.",
+                stacklevel=3,
+            )
+        semidefinite = kernel is not None and kernel.is_positive_semidefinite
+        return dual.solve(matrix, targets, weights, alphas, semidefinite=semidefinite, **options)
+
+    def _solve_iteratively(
+        self, kernel: kernels.Kernel, X: Rows, targets: Floats, weights: Floats, alphas: Floats
+    ) -> dual.Solution | None:
+        """None where the matrix is to be factored after all."""
+        if not (allowed := iterative.allowance(kernel, X, weights, alphas)):
+            return None
+        fit_intercept = bool(self.fit_intercept)
+        solution, converged = iterative.solve(
+            kernel, X, targets, weights, alphas, fit_intercept=fit_intercept, max_products=allowed
+        )
+        if converged:
+            return solution
+        if iterative.fits_directly(X.shape[0]):
+            return None
+        warnings.warn(
+            f"KernelRidge: the solver stopped short of the optimum after {allowed:,} passes over a "
+            "kernel matrix that is too large to factor. Raise alpha, or use NystromRidge.",
+            ConvergenceWarning,
+            stacklevel=4,
+        )
+        return solution
+
+    def _store(
+        self, kernel: kernels.Kernel | None, X: Rows, y: Floats, rows: Indices, found: dual.Solution
+    ) -> None:
+        each_target = y.shape[1:]
+        # Plain data where it is a name and numbers, so that a model file can hold it.
+        self._kernel = dict(vars(kernel)) if isinstance(kernel, Pairwise) else kernel
+        self._primal_coef = None
+        if found.primal_coef is not None:
+            self._primal_coef = found.primal_coef.reshape(-1, *each_target)
+        self.X_fit_ = X if kernel is None else X.copy()
+        self.dual_coef_ = np.zeros(y.shape)
+        self.dual_coef_[rows] = found.dual_coef.reshape(-1, *each_target)
+        self.intercept_ = found.intercept if each_target else float(found.intercept[0])
+        self.__dict__.pop("loo_residuals_", None)
+        if not self.leave_one_out:
+            return
+        if found.loo_residuals is None:
+            raise ValueError(
+                "Leave-one-out residuals are not determined: K + alpha·I is singular, or is so "
+                "without one of the rows. Raise alpha."
+            )
+        self.loo_residuals_ = np.empty(y.shape)
+        self.loo_residuals_[rows] = found.loo_residuals.reshape(-1, *each_target)
+        if len(absent := np.setdiff1d(np.arange(len(y)), rows)):
+            self.loo_residuals_[absent] = y[absent] - self._values(X[absent])
+
+    def predict(self, X: Any) -> Floats:
+        """f at each row; if precomputed, X is the kernel between these and the training rows."""
+        check_is_fitted(self)
+        return self._values(validation.checked_rows(self, X, reset=False))
+
+    def _values(self, X: Rows) -> Floats:
+        if self._kernel is None or self._primal_coef is not None:
+            coef = self.dual_coef_ if self._kernel is None else self._primal_coef
+            size = max(1, _VALUES_A_BATCH * X.shape[0] // max(1, X.size))  # each becomes float64
+            parts = [X[batch] @ coef for batch in gen_batches(X.shape[0], size)]
+            return np.concatenate(parts) + self.intercept_
+        kernel = Pairwise(**self._kernel) if isinstance(self._kernel, dict) else self._kernel
+        centers, coef = self.X_fit_, self.dual_coef_
+        if not (used := coef.reshape(len(coef), -1).any(axis=1)).all():
+            centers, coef = centers[used], coef[used]
+        with Workers(None) as workers:
+            return kernel_product(kernel, X, centers, coef, workers) + self.intercept_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
+        return tags

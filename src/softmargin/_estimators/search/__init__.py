@@ -1,0 +1,1 @@
+"""Estimators that choose their own settings, sharing work along the grid."""

@@ -1,0 +1,154 @@
+"""Kernel ridge regression that chooses its own alpha and gamma."""
+
+from itertools import starmap
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+
+from softmargin._estimators import validation
+from softmargin._estimators.kernel_input import resolved_kernel
+from softmargin._estimators.ridge.kernel_ridge import KernelRidge
+from softmargin._estimators.search.base import Candidate, Sample, Search, grid_values
+from softmargin._estimators.search.dask_jobs import is_spreading, spread
+from softmargin._estimators.search.ridge_path import RidgePath
+from softmargin._gram.evaluate import kernel_matrix
+from softmargin._runtime.arrays import Floats, Indices, Rows
+from softmargin._runtime.deadline import Deadline
+from softmargin._runtime.memory import require_memory
+from softmargin._runtime.public import public
+from softmargin._runtime.sklearn_private import StrOptions
+from softmargin._runtime.threads import Workers
+from softmargin.kernels import Linear
+
+_PASSED_ON = ("kernel", "degree", "coef0", "fit_intercept")
+
+
+class _Predicted(RegressorMixin, BaseEstimator):
+    """Hands a scorer predictions that are already made."""
+
+    def __init__(self, values: Floats) -> None:
+        self.values = values
+
+    def predict(self, X: Rows) -> Floats:
+        return self.values
+
+
+@public
+class KernelRidgeCV(MultiOutputMixin, RegressorMixin, Search):
+    """`KernelRidge` at the best point of a grid. The rest is as in `SVCCV` and `KernelRidge`.
+
+    One eigendecomposition serves every alpha, so a fine grid of them costs little more than one.
+
+    Parameters
+    ----------
+    alphas : list of float, optional
+        The default is 1e-6 to 100 in steps of √10; for a kernel with no gamma, times its mean
+        k(x, x). One too small for float64 to resolve scores NaN.
+    criterion : {"loo", "cv"}, default="loo"
+        Exact leave-one-out, or the splits of `cv`.
+    scoring : str or callable, optional
+        Any scorer that needs only predictions; the default is R².
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **Search._parameter_constraints,
+        "alphas": ["array-like", None],
+        "criterion": [StrOptions({"loo", "cv"})],
+        "fit_intercept": ["boolean"],
+    }
+
+    def __init__(
+        self,
+        *,
+        alphas: Any = None,
+        gammas: Any = None,
+        cv: Any = 5,
+        scoring: Any = None,
+        criterion: str = "loo",
+        search: str = "grid",
+        kernel: Any = "rbf",
+        degree: int = 3,
+        coef0: float = 1.0,
+        fit_intercept: bool = True,
+        random_state: Any = None,
+        max_time: float | None = None,
+    ) -> None:
+        self.alphas = alphas
+        self.gammas = gammas
+        self.cv = cv
+        self.scoring = scoring
+        self.criterion = criterion
+        self.search = search
+        self.kernel = kernel
+        self.degree = degree
+        self.coef0 = coef0
+        self.fit_intercept = fit_intercept
+        self.random_state = random_state
+        self.max_time = max_time
+
+    def _checked_target(self, X: Rows, y: Any) -> Floats:
+        y = validation.checked_targets(self, X, y, several=True)
+        if len(y) < 2:
+            raise ValueError("Choosing alpha needs two rows or more, not 1 sample.")
+        return y
+
+    def _grid(self, sample: Sample) -> dict[str, list[float]]:
+        unit = 1.0
+        if not isinstance(self.kernel, str) or self.kernel == "linear":
+            kernel = Linear() if self.kernel == "linear" else self.kernel
+            unit = abs(float(np.average(kernel.diagonal(sample.X), weights=sample.weights))) or 1.0
+        factors = list(np.logspace(-6, 2, 17))
+        return {"alpha": grid_values("alphas", self.alphas, factors, unit)[::-1]}
+
+    def _estimator(self, **settings: Any) -> KernelRidge:
+        return KernelRidge(**{name: getattr(self, name) for name in _PASSED_ON}, **settings)
+
+    def _scores(self, candidates: list[Candidate], sample: Sample, deadline: Deadline) -> Floats:
+        n_rows = len(sample.y)
+        require_memory(24 * n_rows**2, f"Tuning on {n_rows:,} rows", "Tune on a sample of them.")
+        splits = sample.splits or [(np.arange(n_rows), np.arange(n_rows))]
+        scores = np.full((len(candidates), len(splits)), np.nan)
+        cells, jobs = [], []
+        for gamma in dict.fromkeys(candidate.get("gamma") for candidate in candidates):
+            places = [i for i, each in enumerate(candidates) if each.get("gamma") == gamma]
+            for k, (train, test) in enumerate(splits):
+                if len(train) and len(test):
+                    cells.append((places, k))
+                    jobs.append(([candidates[i] for i in places], sample, train, test, deadline))
+        found = (spread if is_spreading() else starmap)(self._path_scores, jobs)
+        for cell, on_path in zip(cells, found, strict=True):
+            scores[cell] = on_path
+        return scores
+
+    def _path_scores(
+        self,
+        candidates: list[Candidate],
+        sample: Sample,
+        train: Indices,
+        test: Indices,
+        deadline: Deadline,
+    ) -> list[float]:
+        if deadline.passed:
+            return [np.nan] * len(candidates)
+        X, y = sample.X[train], sample.y.reshape(len(sample.y), -1)
+        kernel = resolved_kernel(self._estimator(**candidates[0]), X)
+        assert kernel is not None
+        with Workers(None) as workers:
+            matrix = kernel_matrix(kernel, X, X, workers)
+            against = kernel_matrix(kernel, sample.X[test], X, workers) if sample.splits else None
+        if not np.isfinite(matrix.diagonal()).all():
+            raise ValueError("The kernel overflows float64 on these rows. Scale the features.")
+        path = RidgePath(matrix, y[train], sample.weights[train], bool(self.fit_intercept))
+        scores, X_test = [], sample.X[test]
+        for candidate in candidates:
+            if not path.resolves(candidate["alpha"]):
+                scores.append(np.nan)
+                continue
+            if against is None:
+                predicted = y - path.left_out_residuals(candidate["alpha"])
+            else:
+                predicted = path.predictions(candidate["alpha"], against)
+            model = _Predicted(predicted.reshape(sample.y[test].shape))
+            scores.append(self._score(model, X_test, sample.y[test], sample.weights[test]))
+        return scores

@@ -1,0 +1,110 @@
+"""The one-class support vector machine."""
+
+import warnings
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import OutlierMixin
+
+from softmargin._estimators import validation
+from softmargin._estimators.all_or_nothing import all_or_nothing
+from softmargin._estimators.svm.kernel_machine import KernelMachine
+from softmargin._gram.operator import Gram
+from softmargin._problems.machines import Machine, train_one_class
+from softmargin._problems.warm_starts import Path
+from softmargin._runtime.arrays import Floats, Indices
+from softmargin._runtime.deadline import Deadline
+from softmargin._runtime.public import public
+from softmargin._runtime.sklearn_private import Interval
+from softmargin._solvers.qp import Solution
+from softmargin._solvers.status import Status
+
+
+@public
+class OneClassSVM(OutlierMixin, KernelMachine):
+    """Find a region that holds all but a share `nu` of the rows.
+
+    A replacement for `sklearn.svm.OneClassSVM`, after Schölkopf, Platt, Shawe-Taylor, Smola and
+    Williamson, "Estimating the Support of a High-Dimensional Distribution". The other parameters
+    and the attributes are `SVC`'s, for a single machine.
+
+    Parameters
+    ----------
+    nu : float in (0, 1], default=0.5
+        At least the share of rows outside the region, and at most the share of support vectors.
+
+    Attributes
+    ----------
+    offset_ : ndarray of shape (1,)
+        `score_samples` less `decision_function`.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **KernelMachine._parameter_constraints,
+        "nu": [Interval(Real, 0, 1, closed="right")],
+    }
+    _origin_is_free = False
+
+    def __init__(
+        self,
+        *,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: str | float = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        nu: float = 0.5,
+        shrinking: bool = True,
+        cache_size: float = 200,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.tol = tol
+        self.nu = nu
+        self.shrinking = shrinking
+        self.cache_size = cache_size
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Train on rows X; y is ignored. A weight of 2 counts a row twice; 0 leaves it out."""
+        self._validate_params()
+        deadline = Deadline(self.max_time)
+        with all_or_nothing(self):
+            X = self._checked_rows(X, reset=True)
+            weights = self._checked_weights(sample_weight, X)
+
+            def train(gram: Gram, rows: Indices, start: Solution | None) -> Machine:
+                return train_one_class(gram, weights[rows], float(self.nu), self._options)
+
+            trained = self._fit_one(X, weights, deadline, Path(), train)
+            self.offset_ = -self.intercept_
+        validation.warn_unless_converged(self, trained.status)
+        if trained.status is Status.CONVERGED and not trained.fits[0][1].has_margin:
+            warnings.warn(
+                "At this nu the rows surround the origin, so w is 0 and every score is the same. "
+                "Use the RBF kernel, or do not center the rows.",
+                stacklevel=2,
+            )
+        return self
+
+    def decision_function(self, X: Any) -> Floats:
+        """Positive inside the region."""
+        return self._map_scores(X, lambda scores: scores[:, 0])
+
+    def score_samples(self, X: Any) -> Floats:
+        """The kernel expansion without its offset: higher is more typical."""
+        return self.decision_function(X) + self.offset_
+
+    def predict(self, X: Any) -> Indices:
+        """+1 inside the region and −1 elsewhere."""
+        return np.where(self.decision_function(X) > 0, 1, -1)

@@ -1,1 +1,0 @@
-"""Models as ONNX graphs. These modules need the `onnx` extra."""

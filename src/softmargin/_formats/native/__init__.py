@@ -1,0 +1,1 @@
+"""Our own model file: `save` and `load`."""

@@ -1,0 +1,1 @@
+"""Models as ONNX graphs. All modules but `export` need the `onnx` extra."""

@@ -1,0 +1,159 @@
+"""From a whole model to a finished and checked graph."""
+
+import json
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import onnx
+from sklearn.base import is_outlier_detector
+from sklearn.utils.validation import check_is_fitted
+
+from softmargin import __version__
+from softmargin._formats.native.layouts import type_name
+from softmargin._formats.onnx import checking
+from softmargin._formats.onnx.estimators import Answers
+from softmargin._formats.onnx.graph import FLOAT, INDEX, Shape, Tensor, unsupported
+from softmargin._formats.onnx.preprocessing import steps
+from softmargin._formats.onnx.table import ROWS, Inputs, NeedsColumns
+from softmargin._formats.onnx.wrappers import Path, answers_of, unwrapped
+from softmargin._guarantees import probabilities
+from softmargin._guarantees.certified_fit import CertifiedFit
+
+_MOST_FEATURES = 2_000_000
+
+
+def checked_graph(model: Any, spellings: Mapping[str, str] | None) -> onnx.ModelProto:
+    fit = model if isinstance(model, CertifiedFit) else None
+    estimator = model if fit is None else fit.model
+    if isinstance(estimator, type) or not hasattr(estimator, "fit"):
+        raise unsupported(estimator, "it is not a fitted model")
+    check_is_fitted(estimator)
+    # The trial rows are meant to be odd, and scikit-learn and NumPy would say so.
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        try:
+            path, answers = _converted(estimator, fit, by_column=False)
+        except NeedsColumns:
+            path, answers = _converted(estimator, fit, by_column=True)
+        for stage in path.stages:
+            checking.check_stage(stage)
+        return _finished(estimator, fit, path, answers, spellings)
+
+
+def _first_step(model: Any) -> Any:
+    model = unwrapped(model)
+    name = type_name(type(model))
+    if name == "sklearn.Pipeline":
+        return _first_step(next(step for _, step in model.steps if not steps.is_idle(step)))
+    if name in ("tables.ScaledTarget", "sklearn.TransformedTargetRegressor"):
+        return _first_step(model.regressor_)
+    if name == "sklearn.FeatureUnion":
+        return _first_step(next((s for _, s in model.transformer_list if hasattr(s, "fit")), None))
+    if name == "sklearn.CalibratedClassifierCV":
+        return _first_step(model.calibrated_classifiers_[0].estimator)
+    return model
+
+
+def _converted(
+    estimator: Any, fit: CertifiedFit | None, *, by_column: bool
+) -> tuple[Path, Answers]:
+    first = _first_step(estimator)
+    name, names = type_name(type(first)), getattr(first, "feature_names_in_", None)
+    kept = None if fit is None else fit.kernel_columns
+    if name == "tables.TableEncoder":
+        names = [column["name"] for column in first.columns_]
+        width = len(names)
+    elif name == "tables.SparseScaler":
+        width = int(first.columns_[-1]) + 1
+    elif kept is not None:
+        names, width = None, len(kept)
+    elif (width := getattr(first, "n_features_in_", 0)) == 0:
+        is_code = callable(getattr(first, "kernel", None))
+        raise unsupported(first, "its kernel is Python code" * is_code)
+    if width > _MOST_FEATURES:
+        raise ValueError(
+            f"Cannot export this model to ONNX, whose rows are dense: it has {width:,} features, "
+            f"and the limit is {_MOST_FEATURES:,}."
+        )
+    numbered = [f"x{place}" for place in range(width)] if by_column else None
+    inputs = Inputs(width, numbered if names is None else list(names), is_frame=names is not None)
+    table = inputs.table(any_width=name == "tables.SparseScaler")
+    path = Path(table) if kept is None else Path(table.only(np.flatnonzero(kept)), (_Kept(kept),))
+    return path, answers_of(estimator, path)
+
+
+class _Kept:
+    """The columns of a precomputed kernel that a certified model was fitted on."""
+
+    def __init__(self, columns: Any) -> None:
+        self._columns = columns
+
+    def transform(self, X: Any) -> Any:
+        return X[:, self._columns]
+
+
+def _finished(
+    estimator: Any,
+    fit: CertifiedFit | None,
+    path: Path,
+    answers: Answers,
+    spellings: Mapping[str, str] | None,
+) -> onnx.ModelProto:
+    inputs, classes = path.table.inputs, answers.classes
+    if spellings and classes is not None:
+        answers = replace(answers, classes=np.array([spellings[k] for k in classes.astype(str)]))
+    if fit is not None and answers.probabilities is not None:
+        answers = replace(answers, probabilities=_agreeing(estimator, answers))
+    outputs = checking.outputs_of(answers)
+    if fit is not None and fit.certificate.tolerance not in (None, np.inf):
+        reach = np.nextafter(fit.certificate.tolerance, np.inf)
+        outputs |= {"lower": answers.prediction - reach, "upper": answers.prediction + reach}
+
+    def python(X: Any) -> checking.Results:
+        own = X if fit is None or fit.kernel_columns is None else X[:, fit.kernel_columns]
+        results = checking.results_of(estimator, answers, own)
+        if spellings and classes is not None:
+            keys = results["prediction"].astype(str)
+            results["prediction"] = np.array([spellings[key] for key in keys])
+        if fit is not None and "probabilities" in outputs:
+            results["probabilities"] = fit.predict_proba(checking.copied(X))
+        if fit is not None and "lower" in outputs:
+            results["lower"], results["upper"] = fit.predict_interval(X).T
+        return results
+
+    places, wanted = checking.usable_probes(inputs, python)
+    shaped: dict[Tensor, Shape | None] = {}
+    for name, tensor in outputs.items():
+        tail = wanted[name].shape[1:]
+        reshaped = tensor.op("Reshape", np.array([-1, *tail], INDEX))
+        shaped[inputs.graph.named(reshaped, name)] = [ROWS, *tail]
+    model = inputs.graph.model(inputs.declared(), shaped)
+    inputs.describe(model.graph)
+    model.producer_name, model.producer_version = "softmargin", __version__
+    facts = {} if fit is None else {"certificate": fit.certificate.to_json()}
+    if classes is not None and not is_outlier_detector(estimator):
+        facts["classes"] = json.dumps(answers.classes.tolist())
+    onnx.helper.set_model_props(model, facts)
+    onnx.checker.check_model(model)
+    again = python(inputs.probes(places, is_nudged=True))
+    checking.check_whole(model, inputs, places, path.stages, wanted, again)
+    return model
+
+
+def _agreeing(estimator: Any, answers: Answers) -> Tensor:
+    """`probabilities.agreeing_probabilities`, whose largest is the predicted class's."""
+    chances = answers.probabilities
+    assert chances is not None
+    if (weights := probabilities._ignored_weights(estimator)) is not None:
+        chances = chances * weights / (chances * weights).sum()
+    is_chosen = answers.prediction.equals(np.arange(len(answers.classes)))
+    own, others = is_chosen.choose(chances, 0).sum(), is_chosen.choose(-1, chances)
+    # In place of a sort: for each class, the mean of the chosen one and all at least as likely.
+    pooled = (others.expanded(1) >= others.expanded(2)) & ~is_chosen.expanded(1)
+    totals = pooled.choose(others.expanded(1), 0).sum(2, keep=False)
+    level = ((own + totals) / (1 + pooled.cast(FLOAT).sum(2, keep=False))).max()
+    lead = probabilities._LEAD * (1 + own)
+    evened = (1 - lead) * is_chosen.choose(level, others.clip(0, level))
+    return (others.max() >= own).choose(evened + lead * is_chosen.cast(FLOAT), chances)

@@ -1,0 +1,1 @@
+"""A pipeline's preprocessing steps as ONNX operators."""

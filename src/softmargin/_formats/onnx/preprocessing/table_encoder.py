@@ -1,0 +1,158 @@
+"""The command line's `TableEncoder`. A date comes in as a number: days since 1970 began, in UTC."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from softmargin._formats.onnx.graph import BOOL, FLOAT, INDEX, Tensor, unsupported
+from softmargin._formats.onnx.preprocessing.categories import looked_up, one_hot
+from softmargin._formats.onnx.table import Table
+from softmargin._tables.cells.number_marks import plain_numbers
+from softmargin._tables.cells.values import NO_FEATURE, folded
+from softmargin._tables.features.column_types import Column, read_cells
+from softmargin._tables.features.scaling import FARTHEST
+
+_SPACES = r"[\s\v\pZ]*"
+_ISO_DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}.*"
+_OTHER_DATE = (
+    "(?:[0-9]{1,4}[-/.] ?[0-9]{1,2}[-/.] ?[0-9]{1,4}"
+    "|[0-9]{1,2}[-/. a-z]*(?i:MONTH)[-/., a-z]*[0-9]+"
+    "|(?i:MONTH)[. a-z]*[0-9]{1,2}[a-z,]* [0-9]+).*"
+).replace("MONTH", "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec")
+_BESIDE = [("", "{}"), ("", " {}"), ("{}", ""), ("{} ", "")]  # a currency's sign and its number
+_LONGEST_PATTERN = 5000  # on a longer one, RE2 may run short of memory and say so for every row
+
+
+def encoded(step: Any, table: Table) -> Table:
+    columns = step.columns_
+    if [getattr(each.origin, "label", None) for each in table.columns] != [
+        column["name"] for column in columns
+    ]:
+        raise unsupported(step, "it must be the first step")
+    table.inputs.takes_polars = True
+    places = [i for i, column in enumerate(columns) if column["kind"] in ("number", "date")]
+    parts: dict[int, Table] = {}
+    if places:
+        quantities = _quantities([columns[place] for place in places], table.only(places))
+        parts |= zip(places, quantities, strict=True)
+    for place, column in enumerate(columns):
+        if column["kind"] == "category":
+            parts[place] = _categories(column, table.only([place]))
+    return table.joined(parts[place] for place in sorted(parts))
+
+
+def _quantities(columns: list[Column], table: Table) -> Iterator[Table]:
+    def each(key: str, default: float = 0.0) -> Any:
+        return np.array([column.get(key, default) for column in columns], FLOAT)
+
+    x, random = table.numbers(), table.inputs.random
+    known = x.is_finite()
+    values = known.choose(x, each("fill")).clip(each("earliest", -np.inf), each("latest", np.inf))
+    scaled = ((values - each("center")) / each("scale")).clip(-FARTHEST, FARTHEST)
+    numbers, flags = (table.holding(v, len(table)) for v in (scaled, (~known).cast(FLOAT)))
+    usual = each("center") + each("scale") * random.normal(size=(table.inputs.n_probes, len(table)))
+    for place, column in enumerate(columns):
+        own = table.only([place])
+        if column["kind"] == "date":
+            own.suggest_dates(usual[:, place].clip(-25_000, 80_000).round().astype(INDEX))
+        else:
+            own.suggest(usual[:, [place]])
+            own.also_try(np.nan)
+        yield table.joined([numbers.only([place]), flags.only([place] * column["flag_missing"])])
+
+
+def _categories(column: Column, table: Table) -> Table:
+    names, text = column["categories"], table.text()
+    spelled = [*names, *column.get("spellings", ())]
+    variants = [f" {name.upper() if name.isascii() else name} " for name in names]
+    table.suggest_among(np.array([*spelled, *variants, "", " N/A", "none of these"], object))
+
+    is_missing = _matches(text, [f"(?i:{_literal(word)})" for word in NO_FEATURE])
+    exact = looked_up(text, _places(column, spelled), -1)
+    place = (exact >= 0).choose(exact, _which(text, _patterns(names)))
+    if any(re.fullmatch(_ISO_DATE, name) for name in names):
+        is_unread = (place < 0) & _matches(text, [_OTHER_DATE]) & ~_matches(text, [_ISO_DATE])
+        place = place.unless(is_unread, "A date among categories must be written as 2024-12-31")
+    parts = [one_hot(is_missing.choose(-1, place), len(names))]
+    parts += [is_missing.cast(FLOAT)] * column["flag_missing"]
+    return table.holding(text.graph.joined(parts), len(names) + column["flag_missing"])
+
+
+def _places(column: Column, spelled: list[str]) -> dict[str, int]:
+    """The category that Python finds for each known spelling, and for numbers as files show them.
+
+    The model keeps only plain numbers: 5% became 5e-2, and $1,000 became 1000.
+    """
+    cells = pl.Series([*(form for name in spelled for form in _shown_as(name)), *spelled])
+    places: dict[str, int] = {}
+    # A file's other cells tell its decimal mark, and with that how to read 1,000.
+    for read in plain_numbers(cells, ","), plain_numbers(cells, "."), cells:
+        pairs = zip(cells, read_cells(column, read).values, strict=True)
+        places |= {cell: int(place) for cell, place in pairs if not np.isnan(place)}
+    return places
+
+
+def _shown_as(name: str) -> list[str]:
+    if not (number := re.fullmatch(r"(-?[0-9]{1,15})(\.[0-9]+)?(e-2)?", name)):
+        return []
+    whole, decimals = int(number[1]), number[2] or ""
+    if number[3]:
+        sizes, marks = [name.removesuffix("e-2")], ["{}%", "{} %"]
+    else:
+        sizes = [name, f"{whole:,}{decimals}", *[f"{whole}.00", f"{whole:,}.00"] * (not decimals)]
+        marks = ["{}", *(sign.join(ends) for sign in "$€£¥₹" for ends in _BESIDE)]
+    swapped = [size.translate(str.maketrans(".,", ",.")) for size in sizes]
+    percents = [f"{100 * whole}%", f"{100 * whole} %"] * (name == number[1])
+    return [*(mark.format(size) for mark in marks for size in [*sizes, *swapped]), *percents]
+
+
+def _patterns(names: list[str]) -> list[str]:
+    """Each category's other spellings. Case and spaces count only where two categories need it."""
+    folds = folded(pl.Series(names, dtype=pl.String))
+    # Matches must not overlap, and RE2 folds more letters than Python does, such as µ and μ.
+    are_alone = pl.Series([fold.casefold() for fold in folds]).is_unique()
+    patterns = []
+    for name, fold, is_alone in zip(names, folds, are_alone, strict=True):
+        pattern = "|".join(map(_literal, _forms(name)))
+        if is_alone:
+            loose = "|".join(_SPACES.join(map(_either_width, form)) for form in _forms(fold))
+            pattern += f"|(?i:{loose}){_SPACES}\\.?"
+        if whole := re.fullmatch(r"(-?)([0-9]+)", name):
+            pattern += f"|{whole[1] or '[+]?'}0*{whole[2]}(?:\\.0*)?"
+        patterns.append(pattern)
+    return patterns
+
+
+def _forms(text: str) -> list[str]:
+    return list(dict.fromkeys(unicodedata.normalize(form, text) for form in ("NFC", "NFD")))
+
+
+def _either_width(letter: str) -> str:
+    full_width = chr(ord(letter) + 0xFEE0) if "!" <= letter <= "~" else ""
+    return f"[{_literal(letter)}{full_width}]"
+
+
+def _literal(text: str) -> str:
+    return "".join(c if c.isascii() and c.isalnum() else f"\\x{{{ord(c):x}}}" for c in text)
+
+
+def _which(text: Tensor, patterns: list[str]) -> Tensor:
+    """Which pattern the text matches, or −1. One match settles each bit of the answer."""
+    place = text.filled(np.array([-1], INDEX))
+    for bit in range(len(patterns).bit_length()):
+        chosen = [pattern for number, pattern in enumerate(patterns, 1) if number >> bit & 1]
+        place = place + _matches(text, chosen).cast(INDEX) * 2**bit
+    return place
+
+
+def _matches(text: Tensor, patterns: list[str]) -> Tensor:
+    """Whether the text, less spaces at its ends, is one of these."""
+    half = len(patterns) // 2
+    if half and sum(map(len, patterns)) > _LONGEST_PATTERN:
+        return _matches(text, patterns[:half]) | _matches(text, patterns[half:])
+    pattern = f"{_SPACES}(?:{'|'.join(patterns)}){_SPACES}"
+    return text.op("RegexFullMatch", dtype=BOOL, pattern=pattern)

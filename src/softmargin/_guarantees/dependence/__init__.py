@@ -1,0 +1,1 @@
+"""Signs that rows are not independent of each other, or of the training rows."""

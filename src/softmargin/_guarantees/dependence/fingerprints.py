@@ -1,0 +1,164 @@
+"""A compact record of a fit's rows, by which `certify` recognizes them when they come back.
+
+Fresh rows may equal old ones, and in discrete data most do. So a match proves nothing by itself:
+each test here asks whether the two samples agree more than two independent ones would.
+"""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.special import bdtrc, betainccinv, gammaln
+
+from softmargin._guarantees.dependence.row_keys import Comparable, row_keys, spreads, text_key
+from softmargin._guarantees.holdout.splitting import Groups
+from softmargin._guarantees.wording import WARNING, listed
+from softmargin._runtime.arrays import Floats, Indices
+from softmargin.bounds._display import percent
+
+# With more distinct rows, those with the lowest keys are kept: a sample that any file can follow.
+_MOST_KEYS = 50_000
+# Rows are rounded to about this many bits in all, so that saving with fewer digits changes few.
+_ROW_BITS, _FEWEST_BITS, _MOST_BITS = 40, 5, 14
+_MANY_VALUES = 20
+_SUSPECT, _UNLIKELY, _BEYOND_CHANCE = 1e-2, 1e-3, 1e-6
+_NOTICEABLY, _SELDOM, _LARGELY = 0.01, 0.1, 0.25
+_GIVE_FRESH = "so a certificate from them would be false. Give rows that played no part in the fit."
+
+
+def fingerprints(rows: Comparable, groups: Groups | None) -> dict[str, Any]:
+    """Plain data, as a model file holds it."""
+    sample = rows.sample()
+    steps = _steps(sample)
+    record = {"width": sample.shape[1], "steps": steps}
+    if groups is not None:
+        record["groups"] = np.unique(_group_keys(groups))[:_MOST_KEYS].copy()
+    return with_keys(record, *np.unique(short_keys(rows, steps), return_counts=True))
+
+
+def with_keys(record: dict[str, Any], keys: Any, counts: Indices) -> dict[str, Any]:
+    """The record with these distinct, ascending keys, or with those that lie below its ceiling."""
+    return record | {
+        "ceiling": int(keys[_MOST_KEYS]) if len(keys) > _MOST_KEYS else 2**32,
+        "keys": keys[:_MOST_KEYS].copy(),
+        "counts": counts[:_MOST_KEYS].astype(np.min_scalar_type(counts.max())),
+    }
+
+
+def _steps(sample: Any) -> Floats:
+    if sp.issparse(sample):
+        size = np.abs(sample.data).mean() if sample.data.any() else 1.0
+        n_telling = (len(np.unique(sample.data)) > _MANY_VALUES) * sample.nnz / sample.shape[0]
+        spread = np.array([size])
+    else:
+        n_values = 1 + np.count_nonzero(np.diff(np.sort(sample, axis=0), axis=0), axis=0)
+        n_telling, spread = np.count_nonzero(n_values > _MANY_VALUES), spreads(sample)
+    bits = np.clip(_ROW_BITS / max(n_telling, 1), _FEWEST_BITS, _MOST_BITS)
+    # An irrational factor keeps round numbers off the boundaries between steps.
+    return spread * 2.0**-bits * (np.pi / 3)
+
+
+def short_keys(rows: Comparable, steps: Floats) -> Any:
+    keys = [row_keys(block, steps) >> np.uint64(32) for block in rows.blocks()]
+    return np.concatenate(keys).astype(np.uint32)
+
+
+def _group_keys(groups: Groups) -> Any:
+    names = (int(n) if isinstance(n, float) and n.is_integer() else n for n in groups.names)
+    return np.array([text_key(str(name)) for name in names], dtype=np.uint64)
+
+
+def refuse_reuse(record: dict[str, Any], rows: Comparable, groups: Groups | None) -> list[str]:
+    """Raise a ValueError if the rows are largely the fit's own, and return a note if a few are."""
+    if rows.sample(1).shape[1] != record["width"]:
+        notes = ["These rows have other columns than the fit's, so reuse could not be checked."]
+    else:
+        keys = short_keys(rows, record["steps"])
+        keys = keys[keys.astype(np.int64) < record["ceiling"]]
+        notes = refuse_reused_keys(record, *np.unique(keys, return_counts=True))
+    if groups is not None and "groups" in record:
+        _refuse_known_groups(record["groups"], groups)
+    elif groups is not None:
+        notes.append(
+            "The fit was not split by these groups, so it cannot tell whether they are new. If any "
+            "of them had rows in the fit, the claim is false."
+        )
+    return notes
+
+
+def refuse_reused_keys(record: dict[str, Any], keys: Any, counts: Indices) -> list[str]:
+    """`refuse_reuse`, from the new rows' distinct keys below the record's ceiling."""
+    pooled = np.union1d(record["keys"], keys)
+    old, new = np.zeros((2, len(pooled)), dtype=np.int64)
+    old[pooled.searchsorted(record["keys"])] = record["counts"]
+    new[pooled.searchsorted(keys)] = counts
+    copied, is_sure = _copied_share(old, new) if len(keys) else (0.0, False)
+    if is_sure and copied >= _LARGELY:
+        extent = "these rows" if copied > 0.99 else f"about {percent(copied, 2)} of these rows"
+        raise ValueError(f"The model was fitted or chosen on {extent}, {_GIVE_FRESH}")
+    if not copied:
+        return []
+    return [
+        f"{WARNING}About {percent(copied, 2)} of these rows seem to be rows that the model was "
+        "fitted or chosen on. If they are, the certificate is too good: leave them out."
+    ]
+
+
+def _refuse_known_groups(known: Any, groups: Groups) -> None:
+    places = np.flatnonzero(np.isin(_group_keys(groups), known))
+    refuse_groups([groups.names[at] for at in places])
+
+
+def refuse_groups(shared: list[Any]) -> None:
+    """Raise a ValueError if there are any of these groups, which the fit is known to have had."""
+    if shared:
+        raise ValueError(
+            f"The model was fitted or chosen on groups that are here again ({listed(shared)}), but "
+            "the claim is about new groups. Leave them out or, if only the names are the same, "
+            "rename them."
+        )
+
+
+def _copied_share(old: Indices, new: Indices) -> tuple[float, bool]:
+    """The share of the new rows that are copies, and whether chance is all but ruled out.
+
+    `old` and `new` have each distinct row's count in the two samples.
+    """
+    m, n = int(old.sum()), int(new.sum())
+    if (new <= old).all() and _log_chance_of_a_subset(old, new) < np.log(_BEYOND_CHANCE):
+        return 1.0, True
+    # Good and Turing: a fresh row equals an old one about as often as an old one equals another.
+    # Those equalities come in pairs, so they count as half as many trials.
+    n_repeated, n_matched = m - np.count_nonzero(old == 1), int(new[old > 0].sum())
+    if n_repeated == m or n_matched == 0:
+        return 0.0, False
+    share = float((n_matched / n - n_repeated / m) / (1 - n_repeated / m))
+    at_most = betainccinv(n_repeated / 2 + 1, (m - n_repeated) / 2, _UNLIKELY)
+    if bdtrc(n_matched - 1, n, at_most) <= _UNLIKELY:
+        return share, True
+    if n_repeated > _SELDOM * m:
+        return 0.0, False
+    # That test is blunt for a small sample that seldom repeats. There, a row that occurs twice in
+    # all should have one copy in each sample no more often than two rows drawn at random do.
+    is_pair, by_chance = old + new == 2, 2 * m * n / ((m + n) * (m + n - 1))
+    n_across = np.count_nonzero(is_pair & (old == 1))
+    chance = bdtrc(n_across - 1, np.count_nonzero(is_pair), by_chance) if n_across else 1.0
+    if chance > (_UNLIKELY if n_repeated else _SUSPECT) or share < _NOTICEABLY:
+        return 0.0, False
+    return share, bool(chance <= _UNLIKELY)
+
+
+def _log_chance_of_a_subset(old: Indices, new: Indices) -> float:
+    """At most how likely a random division of the pooled rows is to nest as these samples do."""
+    from scipy.stats import hypergeom
+
+    totals, m, n = old + new, old.sum(), new.sum()
+    if m == n:
+        return float(_log_choose(totals, new).sum() - _log_choose(m + n, n))
+    # The counts of a random division are negatively associated, so the product is an upper limit.
+    sizes, repeats = np.unique(totals, return_counts=True)
+    return float(repeats @ np.log(np.maximum(hypergeom.cdf(sizes // 2, m + n, sizes, n), 1e-300)))
+
+
+def _log_choose(n: Any, k: Any) -> Any:
+    return gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)

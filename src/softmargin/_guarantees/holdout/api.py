@@ -1,0 +1,277 @@
+"""The two ways to a certificate: `fit_certified` and `certify`."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.utils import get_tags
+
+from softmargin._guarantees.certificate import Certificate
+from softmargin._guarantees.certified_fit import CertifiedFit
+from softmargin._guarantees.dependence.fingerprints import fingerprints
+from softmargin._guarantees.dependence.repeats import repeat_notes
+from softmargin._guarantees.dependence.row_keys import Comparable
+from softmargin._guarantees.holdout.claims import Claim, checked_claim
+from softmargin._guarantees.holdout.driver import Outcome, hold_out
+from softmargin._guarantees.holdout.fresh import certify_on, class_like, doubts_about_rows
+from softmargin._guarantees.holdout.sample_checks import (
+    checked_sample,
+    is_regression,
+    known_classes,
+    require_classes,
+    require_positive,
+)
+from softmargin._guarantees.holdout.splitting import (
+    N_HOLDOUTS,
+    Groups,
+    checked_groups,
+    generator,
+    holdout_size,
+)
+from softmargin._guarantees.holdout.transfer import checked_unlabeled
+from softmargin._guarantees.margins.all_rows import fit_on_all_rows
+from softmargin._guarantees.wording import WARNING, listed
+from softmargin._runtime.dask_input import is_dask
+
+METHODS = ("holdout", "margin", "support")
+
+
+def fit_certified(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    groups: Any = None,
+    confidence: float = 0.95,
+    method: str = "holdout",
+    tolerance: float | None = None,
+    miss_rate: float | None = None,
+    per_class: bool = False,
+    positive: Any = None,
+    balanced: bool = False,
+    X_unlabeled: Any = None,
+    random_state: Any = 0,
+) -> CertifiedFit:
+    """Fit a model, and bound how often it is wrong on new data.
+
+    Three disjoint hold-outs take 30% of the rows each. For each, a clone of `estimator` is fitted
+    on the other 70% and tested on the hold-out. The best clone is returned as it is, with the
+    exact binomial bound at a third of 1 − `confidence`, which pays for the choice.
+    The other methods, and `X_unlabeled`, certify a model that gives up no rows for a hold-out.
+    They take none of `groups`, `per_class`, `positive` and `balanced`.
+
+    Parameters
+    ----------
+    estimator : scikit-learn classifier or regressor
+        Put all that learns from rows inside it, as a pipeline or a search: scaling, feature
+        selection, tuning. It is not changed.
+    X : array, sparse matrix, list, data frame or Dask collection of n_samples rows
+        Whatever `estimator` takes. A precomputed kernel is square.
+    y : array-like of shape (n_samples,)
+    groups : array-like of shape (n_samples,), optional
+        Each row's patient, batch or other source, where rows of one source are alike. Whole groups
+        are held out and one random row of each is scored, so the claim is about a random row of a
+        new group. A search in `estimator` gets its folds by group too.
+    confidence : float, default=0.95
+        The probability, over the sample, that the bound and all the limits are true together.
+    method : {"holdout", "margin", "support"}, default="holdout"
+        "margin" fits on all rows and takes the best of `margin_bounds`. Scaling and a kernel's
+        width are learned on a pilot share, a fifth of the rows, which the bound does not count.
+        "support" counts support vectors, for the hinge `SVC` and the insensitive `SVR` with a
+        bounded kernel. It does not train on the pilot share, and lowers `tol` to 1e-9. Both pay
+        for a search's grid, need no pilot if nothing is to be learned, and are usually far looser
+        than a hold-out.
+    tolerance : float, optional
+        For regression: bound the share of new rows with |f(x) − y| > `tolerance`. "margin" needs
+        it. For "support" it must exceed `epsilon`, and by default does so by the solver's error.
+    miss_rate : float, optional
+        For regression: find a tolerance that at most this share of new rows exceed. It is 0.1 if
+        neither is given. For "holdout" only.
+    per_class : bool, default=False
+        Also certify a lower limit on each class's recall. Every claim takes an equal share of
+        1 − `confidence`, so the error bound is then a little looser.
+    positive : label, optional
+        Also certify lower limits on the sensitivity and the specificity for this class.
+    balanced : bool, default=False
+        Let every class count the same: in the classifier's weights, in the score of a search that
+        names none, and in the choice among the hold-outs. Without `positive`, it implies
+        `per_class`.
+    X_unlabeled : rows like those of X, optional
+        Fresh inputs from the same source, for a classifier and "holdout". The model is then fitted
+        again on all of X, and the bound adds how often it disagrees with the hold-out's winner
+        on these. It takes thousands of them to be tight.
+    random_state : int, RandomState, Generator or None, default=0
+        Draws the hold-outs or the pilot. Keeping the best of several seeds voids the claim.
+
+    Returns
+    -------
+    CertifiedFit
+
+    Warns
+    -----
+    UserWarning
+        If many rows are copies or near twins, if the model is little or no better than the
+        baseline, or if it misses most of a class among imbalanced ones. The certificate's `notes`
+        say so too.
+
+    See Also
+    --------
+    certify : For a fitted model and fresh rows.
+    softmargin.bounds.binomial_holdout : The formula and its source.
+    """
+    if method not in METHODS:
+        raise ValueError(f"method must be one of {listed(METHODS)}, not {method!r}.")
+    claim = checked_claim(
+        is_regression(estimator),
+        *(confidence, tolerance, miss_rate, N_HOLDOUTS),
+        per_class=False if per_class is None else per_class,
+        positive=positive,
+        balanced=balanced,
+    )
+    if is_dask(X, y):
+        from softmargin._guarantees.holdout.cluster_holdout import fit_certified_on_cluster
+
+        fit = fit_certified_on_cluster(
+            *(estimator, X, y, claim),
+            method=method,
+            random_state=random_state,
+            X_unlabeled=X_unlabeled,
+            groups=groups,
+            balanced=balanced,
+        )
+    else:
+        if miss_rate is not None and method != "holdout":
+            raise ValueError(f'miss_rate needs method="holdout". For "{method}", give a tolerance.')
+        X, y = checked_sample(X, y, claim.regression)
+        groups = checked_groups(groups, len(y))
+        outcome = run_method(estimator, X, y, claim, method, groups, X_unlabeled, random_state)
+        fit = with_rows_reviewed(outcome.fit, X, y, groups, claim)
+    _raise_warnings(fit.certificate)
+    return fit
+
+
+def run_method(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    claim: Claim,
+    method: str,
+    groups: Groups | None,
+    X_unlabeled: Any,
+    random_state: Any,
+) -> Outcome:
+    """The fit, and for a hold-out how it was reached."""
+    if method != "holdout" or X_unlabeled is not None:
+        _refuse_without_holdout(claim, groups, method)
+    if method == "holdout" and groups is None:
+        holdout_size(len(y))  # too few rows is the cause to name, even if they are of one class
+    if not claim.regression:
+        require_classes(y)
+        require_positive(claim.positive, np.unique(y).tolist())
+    if get_tags(estimator).input_tags.pairwise and np.shape(X) != (len(y), len(y)):
+        raise ValueError(f"A precomputed kernel must be square, but X has shape {np.shape(X)}.")
+    if X_unlabeled is not None:
+        X_unlabeled = checked_unlabeled(X_unlabeled, X, method, claim.regression)
+    if method == "holdout":
+        return hold_out(estimator, X, y, claim, groups, X_unlabeled, random_state)
+    random = generator(random_state)
+    return Outcome(fit_on_all_rows(estimator, X, y, method, claim, random))
+
+
+def _refuse_without_holdout(claim: Claim, groups: Groups | None, method: str) -> None:
+    way = "X_unlabeled" if method == "holdout" else f'method="{method}"'
+    if groups is not None:
+        raise ValueError(
+            f"{way} counts every row as an independent draw, so it takes no groups. Use the plain "
+            "hold-out, or keep one row of each group."
+        )
+    if claim.per_class or claim.positive is not None:
+        raise ValueError(
+            f"{way} bounds only the error rate. per_class, positive and balanced need the plain "
+            "hold-out."
+        )
+
+
+def with_rows_reviewed(
+    fit: CertifiedFit, X: Any, y: Any, groups: Groups | None, claim: Claim
+) -> CertifiedFit:
+    """The fit with the fingerprints of its rows, and with a note if they seem to be copies."""
+    rows = Comparable.for_model(fit.model, X)
+    labels = None if claim.regression else y
+    notes = (*repeat_notes(rows, groups, claim.voice, labels), *fit.certificate.notes)
+    certificate = replace(fit.certificate, notes=notes)
+    return replace(fit, certificate=certificate, _fingerprints=fingerprints(rows, groups))
+
+
+def certify(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    groups: Any = None,
+    confidence: float = 0.95,
+    tolerance: float | None = None,
+    miss_rate: float | None = None,
+    per_class: bool | None = None,
+    positive: Any = None,
+    random_state: Any = 0,
+) -> Certificate:
+    """Bound how often a fitted model is wrong, from rows that played no part in making it.
+
+    Parameters
+    ----------
+    model : fitted scikit-learn classifier or regressor, or CertifiedFit
+    X : array, sparse matrix, list, data frame or Dask collection of n_samples rows
+        Fresh rows, as `model.predict` takes them. A `CertifiedFit` refuses rows that are largely
+        its own. For another model, that they are fresh cannot be checked.
+    y : array-like of shape (n_samples,)
+    groups : array-like of shape (n_samples,), optional
+        As in `fit_certified`: one random row of each group is scored. The groups must be new too.
+    confidence : float, default=0.95
+        The probability, over these rows, that the bound and all the limits are true together.
+    tolerance, miss_rate : float, optional
+        For regression, as in `fit_certified`. If neither is given, a `CertifiedFit` is tested at
+        its own tolerance, and another model gets `miss_rate=0.1`.
+    per_class : bool, optional
+    positive : label, optional
+        As in `fit_certified`. If neither is given, a `CertifiedFit` gets limits of the kinds that
+        it already has, and another model gets none.
+    random_state : int, RandomState, Generator or None, default=0
+        Draws the row of each group.
+
+    Returns
+    -------
+    Certificate
+    """
+    estimator = model
+    if isinstance(model, CertifiedFit):
+        estimator, own = model.model, model.certificate
+        if tolerance is None and miss_rate is None and own.tolerance != np.inf:
+            tolerance = own.tolerance
+        if per_class is None and positive is None and own.limits:
+            per_class = "recall" in own.limits
+            positive = class_like(own.limits.get("positive"), known_classes(estimator) or [])
+    claim = checked_claim(
+        is_regression(estimator),
+        *(confidence, tolerance, miss_rate, 1),
+        per_class=False if per_class is None else per_class,
+        positive=positive,
+    )
+    if is_dask(X, y):
+        from softmargin._guarantees.holdout.cluster_holdout import certify_on_cluster
+
+        certificate = certify_on_cluster(model, X, y, claim, groups=groups)
+    else:
+        X, y = checked_sample(X, y, claim.regression)
+        groups = checked_groups(groups, len(y))
+        doubts = doubts_about_rows(model, X, groups, claim.voice, None if claim.regression else y)
+        certificate = certify_on(model, X, y, claim, groups, random_state, doubts)
+    _raise_warnings(certificate)
+    return certificate
+
+
+def _raise_warnings(certificate: Certificate) -> None:
+    for note in certificate.notes:
+        if note.startswith(WARNING):
+            warnings.warn(note.removeprefix(WARNING), UserWarning, stacklevel=3)

@@ -1,0 +1,1 @@
+"""A fitted model's margins, and the margin theorems applied to them."""

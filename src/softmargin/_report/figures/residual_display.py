@@ -1,0 +1,138 @@
+"""A regressor's residuals, with the band that its certificate covers."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from softmargin._guarantees.certificate import Certificate
+from softmargin._guarantees.holdout.losses import checked_target, predictions
+from softmargin._report.figures import rows
+from softmargin._report.figures.display import MUTED, RIGHT, WRONG, Display, footnote, write_in_full
+from softmargin._runtime.public import public
+from softmargin.bounds._display import number_up, percent, percent_exact, percent_up
+from softmargin.bounds._numbers import non_negative
+
+_MOST_DOTS = 2000
+
+
+@public
+class ResidualDisplay(Display):
+    """Actual less predicted value, against the prediction.
+
+    Of more than 2,000 rows a random sample is drawn, but all are counted.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_samples,)
+    tolerance : float, optional
+        Half the width of a band that carries no guarantee.
+    certificate : Certificate, optional
+        Draws the certified band instead.
+
+    Attributes
+    ----------
+    scatter_ : matplotlib PathCollection
+    ax_ : matplotlib Axes
+    figure_ : matplotlib Figure
+    """
+
+    def __init__(
+        self,
+        y_true: Any,
+        y_pred: Any,
+        *,
+        tolerance: float | None = None,
+        certificate: Certificate | None = None,
+    ) -> None:
+        self.y_true = checked_target(y_true, regression=True)
+        self.y_pred = np.asarray(y_pred, dtype=np.float64).ravel()
+        if len(self.y_true) != len(self.y_pred) or not len(self.y_true):
+            raise ValueError(
+                f"There are {len(self.y_true):,} targets and {len(self.y_pred):,} predictions."
+            )
+        if certificate is not None and (certificate.tolerance is None or tolerance is not None):
+            raise ValueError("Give a regressor's certificate or a tolerance, and not both.")
+        self.tolerance = None if tolerance is None else non_negative("tolerance", tolerance)
+        self.certificate = certificate
+        if certificate is not None and certificate.tolerance != np.inf:
+            self.tolerance = certificate.tolerance
+
+    @classmethod
+    def from_estimator(
+        cls, estimator: Any, X: Any, y: Any, *, tolerance: float | None = None, ax: Any = None
+    ) -> Self:
+        """Draw a fitted regressor's residuals.
+
+        Parameters
+        ----------
+        estimator : fitted regressor or CertifiedFit
+            A `CertifiedFit` brings its certified band.
+        X, y : any labeled rows
+            Training rows flatter the model.
+        tolerance : float, optional
+            Draws a band of this half-width, which carries no guarantee.
+        ax : matplotlib Axes, optional
+
+        Returns
+        -------
+        ResidualDisplay
+        """
+        if not rows.is_regression(estimator):
+            raise ValueError("A classifier has no residuals. Use ConfusionDisplay.")
+        X, y = rows.checked_rows(estimator, X, y)
+        certificate = getattr(estimator, "certificate", None) if tolerance is None else None
+        predicted = predictions(estimator.predict, X, len(y))
+        return cls(y, predicted, tolerance=tolerance, certificate=certificate).plot(ax)
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw on `ax`, or on a new figure."""
+        with np.errstate(over="ignore"):
+            residuals = self.y_true - self.y_pred
+        is_outside = ~(np.abs(residuals) <= (np.inf if self.tolerance is None else self.tolerance))
+        finite, n = np.flatnonzero(np.isfinite(residuals)), len(residuals)
+        dots = finite[rows.chosen_rows(len(finite), _MOST_DOTS)]
+        notes = [self._claim()]
+        if self.tolerance is not None:
+            share = percent(float(is_outside.mean()))
+            notes.append(f"Outside it here: {is_outside.sum():,} of {n:,} rows ({share}).")
+        if len(dots) < len(finite):
+            notes.append(f"The dots are a random {len(dots):,} of the {n:,} rows.")
+        if len(finite) < n:
+            notes.append(f"Predictions that are not finite, and so not drawn: {n - len(finite):,}.")
+        with self._drawing(ax) as ax:
+            self.scatter_ = ax.scatter(
+                self.y_pred[dots],
+                residuals[dots],
+                c=np.where(is_outside[dots], WRONG, RIGHT),
+                s=16 if len(dots) < 500 else 7,
+                alpha=0.6,
+                linewidths=0,
+            )
+            ax.axhline(0, color=MUTED, linewidth=0.8)
+            self._draw_band(ax)
+            ax.set(xlabel="Predicted value", ylabel="Actual less predicted")
+            write_in_full(ax.xaxis)
+            write_in_full(ax.yaxis, 8)
+            footnote(ax, *notes)
+        return self
+
+    def _draw_band(self, ax: Any) -> None:
+        if (reach := self.tolerance) is None:
+            return
+        kind = "tolerance" if self.certificate is None else "certified band"
+        name = f"{kind}: ±{number_up(reach)}"
+        ax.axhspan(-reach, reach, color=RIGHT, alpha=0.12, linewidth=0, zorder=0, label=name)
+        for edge in -reach, reach:
+            ax.axhline(edge, color=RIGHT, linewidth=0.8, linestyle="--")
+        ax.legend(loc="best", fontsize="small")
+
+    def _claim(self) -> str:
+        if self.certificate is None:
+            return "" if self.tolerance is None else "The band carries no guarantee."
+        if self.tolerance is None:
+            return "No band could be certified."
+        rows = "new rows" if self.certificate.unit == "row" else "rows from new groups"
+        return (
+            f"With {percent_exact(self.certificate.confidence)} confidence, at most "
+            f"{percent_up(self.certificate.upper_bound)} of {rows} fall outside the band."
+        )

@@ -1,0 +1,1 @@
+"""One module for the syntax of each file format."""

@@ -1,0 +1,1 @@
+"""Finding the table and its header among a file's rows."""

@@ -1,0 +1,1 @@
+"""From a data file to rows and their target."""

@@ -1,0 +1,183 @@
+"""Telling the user how the columns were read, and which cells meant nothing to the model."""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from softmargin._runtime.arrays import Indices, Mask
+from softmargin._tables.cells.values import counted, listed, shown
+from softmargin._tables.features.column_types import Cells, Column
+from softmargin._tables.features.encoder import TableEncoder, UnreadCellWarning, describe_unread
+from softmargin._workflow.data.dataset import Dataset
+
+_KINDS = {"numbers": "number", "dates": "date", "categories": "category"}
+_MOST_NOTES_OF_A_KIND, _MOST_LISTED = 6, 200
+
+
+@contextmanager
+def without_cell_warnings() -> Iterator[None]:
+    """For work whose odd cells `odd_cells` reports, with their lines in the file."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UnreadCellWarning)
+        yield
+
+
+def column_summary(encoder: Any) -> dict[str, Any]:
+    """The columns by how they are used, and each unused one's reason."""
+    if not isinstance(encoder, TableEncoder):
+        return {"sparse": len(encoder.columns_)}
+    columns = encoder.columns_
+    return {
+        **{key: [c["name"] for c in columns if c["kind"] == kind] for key, kind in _KINDS.items()},
+        "left_out": {column["name"]: column["reason"] for column in columns if "reason" in column},
+    }
+
+
+def needed_columns(encoder: Any) -> list[str]:
+    if not isinstance(encoder, TableEncoder):
+        return []
+    return [column["name"] for column in encoder.columns_ if column["kind"] != "unused"]
+
+
+def known_categories(encoder: Any) -> list[str]:
+    if not isinstance(encoder, TableEncoder):
+        return []
+    return [name for column in encoder.columns_ for name in column.get("categories", ())]
+
+
+def odd_cells(encoder: Any, data: Dataset) -> list[str]:
+    """Notes on missing and unknown values. Columns that are absent or wrong are an error."""
+    review = Review(encoder)
+    review.add(data)
+    return review.notes()
+
+
+def _missing(column: Column, count: int, first: str) -> str:
+    treated = "kept as missing" if column["kind"] == "category" else "filled with the median"
+    name = shown(column["name"])
+    return f"Column {name} has {counted(count, 'missing value')}, {treated} (first {first})."
+
+
+def _out_of_range(column: Column, count: int, first: str) -> str:
+    return (
+        f"Column {shown(column['name'])} has {counted(count, 'date')} outside the training rows' "
+        f"range, taken as its nearer end (first {first})."
+    )
+
+
+# For each kind of odd cell: the note on one column, and the start of one on many.
+_WORDING = {
+    "unread": (describe_unread, "Cells that mean nothing to the model, and were ignored"),
+    "missing": (_missing, "Missing values, filled with the median or kept as a category"),
+    "range": (_out_of_range, "Dates outside the training rows' range, taken as its nearer end"),
+}
+
+
+class Review:
+    """`odd_cells` for a file that comes in batches."""
+
+    def __init__(self, encoder: Any) -> None:
+        self._encoder, self._n_rows = encoder, 0
+        self._counts: dict[str, Counter[str]] = {kind: Counter() for kind in _WORDING}
+        self._firsts: dict[tuple[str, str], str] = {}
+        self._gaps: dict[str, set[str]] = {}
+        self._unknown: Indices = np.empty(0, dtype=np.int64)
+
+    def add(self, data: Dataset) -> None:
+        self._n_rows += len(data.lines)
+        if not isinstance(self._encoder, TableEncoder):
+            self._add_sparse(data)
+            return
+        present = set(data.X.columns)
+        if absent := [name for name in needed_columns(self._encoder) if name not in present]:
+            raise ValueError(
+                f"the model needs {counted(len(absent), 'column')} that the file lacks: "
+                f"{listed(absent)}. The file has {listed(data.written.columns, 40)}."
+            )
+        for column, cells, read in self._encoder.read(data.X):
+            self._add_column(column, read, partial(self._count, column["name"], cells, data.lines))
+            if column["kind"] == "category" and read.missing.any():
+                gaps = (
+                    cells.filter(read.missing)
+                    .cast(pl.String)
+                    .drop_nulls()
+                    .unique()
+                    .str.to_lowercase()
+                )
+                self._gaps.setdefault(column["name"], set()).update(gaps)
+
+    def _add_column(self, column: Column, read: Cells, count: Any) -> None:
+        name, kind = column["name"], column["kind"]
+        count("missing", read.missing)
+        if not column.get("n_rare"):
+            count("unread", read.unread)
+        if kind == "date":
+            count("range", (read.values < column["earliest"]) | (read.values > column["latest"]))
+        # Training rows with gaps may have had many such words themselves.
+        n_filled = self._n_rows - self._counts["missing"][name]
+        most = n_filled - 1 if column["flag_missing"] else n_filled / 2
+        if kind != "category" and self._counts["unread"][name] > max(2, most):
+            raise ValueError(
+                f"the model needs {kind}s in column {shown(name)}, but most of it is other text, "
+                f"such as {self._firsts['unread', name]}."
+            )
+
+    def _count(self, name: str, cells: pl.Series, lines: Indices, kind: str, rows: Mask) -> None:
+        if rows.any():
+            row = int(rows.argmax())
+            self._counts[kind][name] += int(rows.sum())
+            self._firsts.setdefault((kind, name), f"{shown(cells[row])}, on line {lines[row]}")
+
+    def _add_sparse(self, data: Dataset) -> None:
+        present = np.unique(data.X.indices[data.X.data != 0])
+        unknown = np.setdiff1d(present, self._encoder.columns_) + data.layout.first_index
+        if len(unknown) == len(present) > 0 and self._n_rows == len(data.lines) > 1:
+            raise ValueError("none of its feature indices occurs in the model's training rows.")
+        self._unknown = np.union1d(self._unknown, unknown)
+
+    def notes(self) -> list[str]:
+        if not isinstance(self._encoder, TableEncoder):
+            return [
+                f"Ignored {counted(len(self._unknown), 'feature')} that the model's training rows "
+                f"do not have (first index {index})."
+                for index in self._unknown[:1]
+            ]
+        columns = {column["name"]: column for column in self._encoder.columns_}
+        notes = []
+        for kind, (describe, heading) in _WORDING.items():
+            counts = list(self._counts[kind].items())
+            if len(counts) <= _MOST_NOTES_OF_A_KIND:
+                notes += [describe(columns[at], n, self._firsts[kind, at]) for at, n in counts]
+                continue
+            each = ", ".join(f"{shown(name)} ({n:,})" for name, n in counts[:_MOST_LISTED])
+            rest = f" and {len(counts) - _MOST_LISTED:,} more" if counts[_MOST_LISTED:] else ""
+            name = counts[0][0]
+            first = f"The first in {shown(name)} is {self._firsts[kind, name]}"
+            notes.append(f"{heading}: {each}{rest}. {first}.")
+        if merged := [name for name, gaps in self._gaps.items() if _hides(columns[name], gaps)]:
+            notes.append(
+                f"In {listed(merged, _MOST_LISTED)}, 'none' or '-' is taken as missing, like an "
+                "empty cell. If it is a value, write it as a word such as 'absent'."
+            )
+        return notes + [note for column in columns.values() for note in _category_notes(column)]
+
+
+def _hides(column: Column, gaps: set[str]) -> bool:
+    """Whether a likely category cannot be told from the cells that really are missing."""
+    return len(gaps) > 1 and ("none" in gaps or ("-" in gaps and "+" in column["categories"]))
+
+
+def _category_notes(column: Column) -> Iterator[str]:
+    name = shown(column["name"])
+    if spellings := list(column.get("spellings", {}).items()):
+        each = ", ".join(f"{shown(other)} as {shown(usual)}" for other, usual in spellings[:20])
+        rest = f" and {len(spellings) - 20:,} more" if spellings[20:] else ""
+        yield f"Column {name} reads {each}{rest}."
+    if column.get("n_rare"):
+        yield f"Column {name} uses its {len(column['categories']):,} commonest categories."

@@ -1,0 +1,227 @@
+"""What the labels are: classes or quantities, and which rows have one."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from softmargin._guarantees.certificate import Certificate
+from softmargin._runtime.arrays import Indices, Mask
+from softmargin._tables.cells.labels import label_keys
+from softmargin._tables.cells.values import (
+    by_distinct,
+    class_keys,
+    counted,
+    feature_text,
+    label_text,
+    listed,
+    numbers,
+    shown,
+)
+from softmargin._tables.features.marks import UNREADABLE
+from softmargin._workflow.data.dataset import MAX_CLASSES, Dataset, column_position
+
+CLASSIFICATION, REGRESSION = "classification", "regression"
+_SURELY_CLASSES, _LIKELY_CLASSES, _POSSIBLY_CLASSES = 20, 50, 100
+_RARE = 5
+_MOST_UNREADABLE = 0.1
+_ONLY_LABELED = "Rows without a label were left out, so the claim is about rows that have one."
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The rows that have a label. `y` is float64, or text with one spelling a class.
+
+    `spellings` gives each class as the user mostly wrote it. `rows` are positions in the file's
+    rows, and `groups` names each row's group, if a column was set aside for that.
+    """
+
+    X: Any
+    y: Any
+    n_unlabeled: int
+    spellings: dict[str, str]
+    notes: list[str]
+    rows: Any = None
+    groups: Any = None
+
+    def qualified(self, certificate: Certificate) -> Certificate:
+        """The certificate, saying so if it does not speak for all the file's rows."""
+        if not self.n_unlabeled:
+            return certificate
+        return replace(certificate, notes=(*certificate.notes, _ONLY_LABELED))
+
+
+def likely_task(labels: pl.Series) -> str:
+    """Regression for fractions, or for whole numbers of many or of mostly distinct values."""
+    values = numbers(labels).drop_nulls()
+    n_distinct = values.n_unique()
+    if 2 * len(values) <= len(labels) or n_distinct <= 2:
+        return CLASSIFICATION
+    many = n_distinct > _LIKELY_CLASSES or n_distinct > max(5, len(values) / 2)
+    return REGRESSION if many or (values != values.floor()).any() else CLASSIFICATION
+
+
+def could_be_either(labels: pl.Series) -> bool:
+    """Whole numbers with as many values as the alphabet or as people's ages."""
+    values = numbers(labels)
+    n_distinct = values.n_unique()
+    whole = not values.has_nulls() and (values == values.floor()).all()
+    return whole and _SURELY_CLASSES < n_distinct <= min(_POSSIBLY_CLASSES, len(values) / 2)
+
+
+def given_labels(data: Dataset) -> pl.Series:
+    """The labels, null where a row has none; an error if no row has one."""
+    if data.labels is None:
+        raise ValueError(
+            f"the model's target column, {shown(data.layout.target)}, is not among the columns: "
+            f"{listed(data.written.columns, 40)}."
+        )
+    if not data.labels.count():
+        raise ValueError(f"no row has a value for the target, {shown(data.layout.target)}.")
+    return data.labels
+
+
+def labeled_sample(data: Dataset, task: str, *, count_unreadable: bool = False) -> Sample:
+    """A row whose label cannot be read is refused, or with `count_unreadable` kept and marked.
+
+    It then has a stand-in for a label, so its users need `readable_rows` and
+    `wrong_where_unreadable`.
+    """
+    labels = given_labels(data)
+    labels = feature_text(labels) if task == REGRESSION else labels  # "-" can only be a gap there
+    written = data.written.to_series(column_position(data.layout.target, data.written.columns))
+    written = written.alias("")
+    unreadable = _unreadable(data, labels, written, task, count_unreadable)
+    is_kept = labels.is_not_null().to_numpy() | unreadable
+    rows, notes = np.flatnonzero(is_kept), []
+    if n_unlabeled := len(labels) - len(rows):
+        first = int(is_kept.argmin())
+        notes.append(
+            f"Left out {counted(n_unlabeled, 'row')} with no label "
+            f"(first {shown(written[first] or '')}, on line {data.lines[first]})."
+        )
+    X = data.X[rows] if n_unlabeled else data.X
+    labels, written, unreadable = labels[rows], written[rows], unreadable[rows]
+    if unreadable.any():
+        notes.append(
+            f"The label of {counted(int(unreadable.sum()), 'row')} cannot be read (first on line "
+            f"{data.lines[rows[unreadable.argmax()]]}). Such a row is not learned from, and "
+            "counts as an error when tested."
+        )
+        X = X.hstack([pl.Series(UNREADABLE, unreadable)])
+        labels = labels.set(pl.Series(unreadable), None)
+    groups = _groups(data, rows)
+    if task == REGRESSION:
+        values = numbers(labels)
+        y = values.fill_null(values.median()).to_numpy()
+        return Sample(X, y, n_unlabeled, {}, notes, rows, groups)
+    keys = by_distinct(class_keys, labels)
+    spellings, merged = _spellings(keys, written)
+    if keys.has_nulls():
+        keys = keys.fill_null(keys.drop_nulls().mode().min())
+    return Sample(X, keys.to_numpy(), n_unlabeled, spellings, notes + merged, rows, groups)
+
+
+def _unreadable(
+    data: Dataset, labels: pl.Series, written: pl.Series, task: str, is_allowed: bool
+) -> Mask:
+    """The rows of the wrong length, and in regression those whose target is no finite number."""
+    broken = np.zeros(len(labels), dtype=bool) if data.broken is None else data.broken
+    unreadable = broken.copy()
+    if task == REGRESSION:
+        unreadable |= (labels.is_not_null() & numbers(labels).is_null()).to_numpy()
+    n_readable = (labels.is_not_null().to_numpy() & ~unreadable).sum()
+    is_allowed &= data.groups is None or not broken.any()
+    if unreadable.sum() <= (
+        max(_MOST_UNREADABLE * n_readable, n_readable > 1) if is_allowed else 0
+    ):
+        return unreadable
+    row = int(unreadable.argmax())
+    if broken[row]:
+        raise ValueError(
+            f"line {data.lines[row]} does not have {data.written.width} cells, so its label "
+            "cannot be told. Mend it or, if the file was misread, give --separator or --header."
+        )
+    raise ValueError(
+        f"line {data.lines[row]}, column {shown(data.layout.target)}: regression needs a number "
+        f"as the target, not {shown(written[row])}."
+    )
+
+
+def _spellings(keys: pl.Series, written: pl.Series) -> tuple[dict[str, str], list[str]]:
+    """Each class's commonest spelling, and a note on those with several."""
+    pairs = pl.DataFrame({"key": keys, "written": written}).drop_nulls()
+    counts = pairs.group_by("key", "written", maintain_order=True).len()
+    counts = counts.sort(
+        "len", pl.col("key") == pl.col("written"), descending=True, maintain_order=True
+    )
+    forms: dict[str, list[str]] = {}
+    for key, spelling, _ in counts.iter_rows():
+        forms.setdefault(key, []).append(spelling)
+    merged = "; ".join(listed(each) for each in forms.values() if len(each) > 1)
+    notes = [f"These spellings are one class each: {merged}."] if merged else []
+    return {key: each[0] for key, each in forms.items()}, notes
+
+
+def _groups(data: Dataset, rows: Indices) -> Any:
+    if data.groups is None:
+        return None
+    names = label_text(data.groups)[rows]
+    if names.has_nulls():
+        row = rows[names.is_null().arg_true()[0]]
+        raise ValueError(
+            f"line {data.lines[row]} has no value in column {shown(data.layout.group)}, and with "
+            "--group every row needs one. In a spreadsheet, unmerge its cells and fill them down."
+        )
+    return label_keys(names).to_numpy()
+
+
+def readable_rows(X: Any, y: Any) -> tuple[Any, Any]:
+    """The rows to learn from: those that `labeled_sample` did not mark."""
+    if (marked := _marked(X)) is None:
+        return X, y
+    return X.filter(pl.Series(~marked)), np.asarray(y)[~marked]
+
+
+def wrong_where_unreadable(predicted: Any, X: Any) -> Any:
+    """The predictions, with one that no label can match on each marked row."""
+    if (marked := _marked(X)) is None:
+        return predicted
+    return np.where(marked, np.nan if predicted.dtype.kind == "f" else "", predicted)
+
+
+def _marked(X: Any) -> Mask | None:
+    if isinstance(X, pl.DataFrame) and UNREADABLE in X.columns:
+        return X.get_column(UNREADABLE).to_numpy()
+    return None
+
+
+def check_learnable(sample: Sample, task: str, target: str) -> list[str]:
+    """Refuse a target that cannot be learnt, and return doubts about one that can."""
+    counts = pl.Series("label", sample.y).value_counts(name="n").sort("label")
+    if len(counts) < 2:
+        noun = "value" if task == REGRESSION else "class"
+        only = sample.spellings.get(sample.y[0], sample.y[0])
+        raise ValueError(
+            f"the target, {shown(target)}, has only one {noun}, {shown(only)}; learning needs two."
+        )
+    if task == REGRESSION:
+        return []
+    if len(counts) > min(MAX_CLASSES, max(_SURELY_CLASSES, len(sample.y) / 2)):
+        limit = f" (the limit is {MAX_CLASSES:,})" if len(counts) > MAX_CLASSES else ""
+        raise ValueError(
+            f"the target, {shown(target)}, has {len(counts):,} different labels in "
+            f"{len(sample.y):,} rows, too many to be classes{limit}. Check --target, or choose "
+            "a regression model such as --model svr."
+        )
+    if rare := counts.filter(pl.col("n") < _RARE)["label"].to_list():
+        return [f"Check these labels, which have under {_RARE} rows each: {listed(rare)}."]
+    return []
+
+
+def typed_labels(y: Any) -> Any:
+    """Integers if every label is one, as pandas and Polars read them; otherwise text."""
+    text = pl.Series(y, dtype=pl.String)
+    whole = text.cast(pl.Int64, strict=False)
+    return np.asarray(y, dtype=str) if whole.has_nulls() else whole.to_numpy()
