@@ -13,6 +13,7 @@ from softmargin._estimators import validation
 from softmargin._runtime.arrays import Floats
 from softmargin._runtime.dask_input import is_dask
 from softmargin._runtime.deadline import Deadline
+from softmargin._runtime.errors import UnfittableError
 from softmargin._runtime.shards import added
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ def class_shards(
         raise ValueError("y mixes text with other values. Convert it to one type.")
     classes = np.array(sorted(totals), dtype)
     if len(classes) < 2:
-        raise ValueError(
+        raise UnfittableError(
             f"y has only one class, {classes.tolist()[0]!r}; a classifier needs at least two."
         )
     weights = np.array([totals[label] for label in classes.tolist()], np.float64)

@@ -25,6 +25,7 @@ from softmargin._estimators.validation import (
 )
 from softmargin._runtime.arrays import Floats, Rows
 from softmargin._runtime.deadline import Deadline
+from softmargin._runtime.errors import UnfittableError
 from softmargin._runtime.public import public
 from softmargin._runtime.sklearn_private import Interval, StrOptions
 from softmargin._runtime.threads import Workers
@@ -192,7 +193,9 @@ class MarginMLPClassifier(ClassifierMixin, _MarginMLP):
             weights *= self._class_weights(classes, labels, weights)[labels]
             present = np.unique(labels[weights > 0])
             if len(present) < 2:
-                raise ValueError("The rows with a weight above 0 must hold at least two classes.")
+                raise UnfittableError(
+                    "The rows with a weight above 0 must hold at least two classes."
+                )
             # Training magnifies rounding, so the rows go in one order, with repeats merged.
             labels = np.searchsorted(present, labels)
             rows, weights = distinct_rows(X, labels, weights)

@@ -17,6 +17,7 @@ from sklearn.utils.validation import (
 )
 
 from softmargin._runtime.arrays import Floats, Indices, Rows
+from softmargin._runtime.errors import UnfittableError
 from softmargin._runtime.sklearn_private import Interval
 from softmargin._solvers.status import Status
 
@@ -152,7 +153,7 @@ def checked_labels(estimator: Any, X: Rows, y: Any) -> tuple[Any, Indices]:
         check_classification_targets(y)
     classes, labels = np.unique(y, return_inverse=True)
     if len(classes) < 2:
-        raise ValueError(
+        raise UnfittableError(
             f"y has only one class, {classes.tolist()[0]!r}; a classifier needs at least two."
         )
     return classes, labels

@@ -14,6 +14,7 @@ from softmargin._gram.operator import WHOLE_MATRIX_ROWS, Gram, LinearGram, Resou
 from softmargin._gram.stored import MatrixTiler
 from softmargin._gram.tiler import CallingTiler, LazyTiler, Tiler
 from softmargin._runtime.arrays import Floats, Indices, Rows
+from softmargin._runtime.errors import UnfittableError
 
 _FLOAT32_RANGE = 1e12
 _MAX_PREPARED_VALUES = 1 << 22
@@ -90,7 +91,7 @@ def _is_ours(kernel: Any) -> bool:
 
 def _finite(diagonal: Floats) -> Floats:
     if not np.isfinite(diagonal).all():
-        raise ValueError(
+        raise UnfittableError(
             "The kernel gives NaN or overflows float64 on these rows. "
             "Scale the features, or lower gamma or degree."
         )

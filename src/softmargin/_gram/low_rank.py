@@ -15,6 +15,7 @@ from softmargin._gram.compiled_tiler import CompiledTiler, Survey
 from softmargin._gram.evaluate import kernel_matrix, tiler_for
 from softmargin._gram.tiler import Tiler
 from softmargin._runtime.arrays import Floats, Indices, Rows
+from softmargin._runtime.errors import UnfittableError
 from softmargin._runtime.threads import Workers
 from softmargin.kernels import Kernel
 
@@ -93,7 +94,7 @@ def orthonormal_basis(kernel: Kernel, centers: Rows, workers: Workers) -> Basis:
     with np.errstate(over="ignore", invalid="ignore"):
         matrix = kernel_matrix(kernel, centers, centers, workers).T
     if not np.isfinite(matrix).all():
-        raise ValueError(
+        raise UnfittableError(
             "The kernel gives NaN or overflows float64 on these rows. "
             "Scale the features, or lower gamma or degree."
         )
@@ -108,7 +109,7 @@ def orthonormal_basis(kernel: Kernel, centers: Rows, workers: Workers) -> Basis:
     kept, others = order[:rank] - 1, order[rank:] - 1
     remainders = remainders[others] - np.square(factor[:rank, rank:]).sum(axis=0)
     if rank == 0 or remainders.min(initial=0) < _MOST_NEGATIVE:
-        raise ValueError(
+        raise UnfittableError(
             "The kernel is not positive semidefinite on these rows, so the model would have no "
             "norm. Use another kernel, or an exact machine such as SVC or KernelRidge."
         )

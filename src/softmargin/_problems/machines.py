@@ -8,6 +8,7 @@ import numpy as np
 from softmargin._gram.operator import Gram
 from softmargin._problems import kernel_programs as programs
 from softmargin._runtime.arrays import Floats, summed_by
+from softmargin._runtime.errors import UnfittableError
 from softmargin._solvers.qp import Options, QuadraticProgram, Solution, solve
 from softmargin._solvers.status import Status
 
@@ -58,7 +59,7 @@ def _read(solution: Solution, n_rows: int, scale: float = 1.0) -> Machine:
 
 def _refuse_indefinite(solution: Solution) -> None:
     if solution.status is Status.UNBOUNDED and not solution.program.may_be_unbounded:
-        raise ValueError(
+        raise UnfittableError(
             "The squared loss has no optimum here, because the kernel is not positive "
             "semidefinite. Lower C, or use the unsquared loss or another kernel."
         )
@@ -84,7 +85,7 @@ def train_classifier(
     solution = solve(programs.classification(signs, costs, squared), gram, options, start)
     _refuse_indefinite(solution)
     if solution.status is Status.UNBOUNDED:
-        raise ValueError(
+        raise UnfittableError(
             "C=inf asks for a hard margin, but this kernel cannot separate the classes within "
             "float64's precision. Use a finite C, or look for equal rows with different labels."
         )
@@ -96,7 +97,7 @@ def train_classifier(
         and np.isinf(costs).any()
         and margins[costs > 0].min() <= 0
     ):
-        raise ValueError(
+        raise UnfittableError(
             "C=inf asks for a hard margin, but a long search could not separate the classes: "
             "if there is a margin, it is too thin to be of use. Use a finite C."
         )
@@ -174,7 +175,7 @@ def train_regressor(
     solution = solve(programs.regression(y, costs, epsilon, squared), gram, options, start)
     _refuse_indefinite(solution)
     if solution.status is Status.UNBOUNDED:
-        raise ValueError(
+        raise UnfittableError(
             f"C=inf asks for every target to lie within epsilon={epsilon:g} of the fit, which this "
             "kernel cannot do within float64's precision. Use a finite C or a larger epsilon."
         )

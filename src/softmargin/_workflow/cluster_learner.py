@@ -13,6 +13,7 @@ from sklearn.pipeline import Pipeline
 from softmargin._runtime.cluster.blocks import Part
 from softmargin._runtime.cluster.partitions import Partitions
 from softmargin._runtime.deadline import Deadline
+from softmargin._runtime.errors import UnfittableError
 from softmargin._tables.features.encoder import TableEncoder
 from softmargin._tables.features.scaling import ScaledTarget, center_and_scale
 from softmargin._workflow.data.review import without_cell_warnings
@@ -59,7 +60,7 @@ class ClusterLearner(BaseEstimator):
         sample = rows.sample(rows.sample_size, self.seed)
         suggested = likely_task(pl.Series(sample.y).cast(pl.String))
         if self.guessed_task and (suggested == CLASSIFICATION) != has_classes:
-            raise ValueError(
+            raise UnfittableError(
                 "Some rows suggest classification and others regression. Choose with --model svc "
                 "or --model svr."
             )

@@ -14,6 +14,7 @@ from sklearn.pipeline import Pipeline
 from softmargin._guarantees.holdout.training import balance
 from softmargin._runtime.arrays import Indices, Rows
 from softmargin._runtime.deadline import Deadline
+from softmargin._runtime.errors import UnfittableError
 from softmargin._tables.features.encoder import TableEncoder
 from softmargin._tables.features.scaling import ScaledTarget, SparseScaler, center_and_scale
 from softmargin._workflow.data.target import (
@@ -93,7 +94,7 @@ class _Learner(BaseEstimator):
         self._how: dict[str, Any] = {"balanced": self.class_weight is not None, "groups": groups}
         self.on_progress("encoding", 0.0)
         if self.guessed_task and likely_task(pl.Series(y)) != self._task:
-            raise ValueError(
+            raise UnfittableError(
                 "Some rows suggest classification and others regression. Choose with --model svc "
                 "or --model svr."
             )

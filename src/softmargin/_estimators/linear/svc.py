@@ -25,6 +25,7 @@ from softmargin._problems import linear as problems
 from softmargin._runtime.arrays import Floats, Indices, Rows, summed_by
 from softmargin._runtime.dask_input import is_dask, lazily
 from softmargin._runtime.deadline import Deadline
+from softmargin._runtime.errors import UnfittableError
 from softmargin._runtime.public import public
 from softmargin._runtime.shards import Shard
 from softmargin._runtime.sklearn_private import StrOptions, validate_params
@@ -215,7 +216,7 @@ class LinearSVC(DaskScoreMixin, ClassifierMixin, LinearMachine):
             raise ValueError(f"class_weight must be finite and not negative: {self.class_weight}.")
         weights = weights * present
         if np.count_nonzero(weights) < 2:
-            raise ValueError(
+            raise UnfittableError(
                 f"The weights leave only the classes {classes[weights > 0].tolist()}; "
                 "a classifier needs at least two."
             )

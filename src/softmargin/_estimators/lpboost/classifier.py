@@ -20,6 +20,7 @@ from softmargin._estimators.one_vs_one import one_vs_rest
 from softmargin._gram.evaluate import tiler_for
 from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._runtime.deadline import Deadline
+from softmargin._runtime.errors import UnfittableError
 from softmargin._runtime.public import public
 from softmargin._runtime.sklearn_private import HasMethods, Interval, StrOptions
 from softmargin._runtime.threads import Workers
@@ -147,7 +148,7 @@ class LPBoostClassifier(ClassifierMixin, BaseEstimator):
         rows, weights = distinct_rows(X, labels, weights)
         present, labels = np.unique(labels[rows], return_inverse=True)
         if len(present) < 2:
-            raise ValueError("Only one class has any weight; a classifier needs at least two.")
+            raise UnfittableError("Only one class has any weight; a classifier needs at least two.")
         self.classes_ = classes[present]
         return X[rows], labels, weights
 

@@ -15,6 +15,7 @@ from sklearn.utils.validation import has_fit_parameter
 from softmargin._gram.evaluate import kernel_matrix
 from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._runtime.deadline import Deadline
+from softmargin._runtime.errors import UnfittableError
 from softmargin._runtime.threads import Workers
 from softmargin._solvers.lp.column_generation import Hypotheses
 from softmargin._solvers.lp.kernel_columns import KernelColumns
@@ -68,7 +69,7 @@ class KernelVoters:
         with np.errstate(over="ignore", invalid="ignore"):
             self.scale = float(np.abs(kernel.diagonal(X)).max()) or 1.0
         if not np.isfinite(self.scale):
-            raise ValueError("The kernel gave NaN or infinity. Scale the features.")
+            raise UnfittableError("The kernel gave NaN or infinity. Scale the features.")
 
     def on(self, duel: Duel, workers: Workers, deadline: Deadline) -> Hypotheses:
         return KernelColumns(self._kernel, self.scale, self._X[duel.rows], workers, deadline)

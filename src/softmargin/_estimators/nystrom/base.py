@@ -19,6 +19,7 @@ from softmargin._gram.evaluate import Expansion
 from softmargin._gram.low_rank import KernelFeatures, orthonormal_basis
 from softmargin._runtime.arrays import Floats, Rows
 from softmargin._runtime.deadline import Deadline
+from softmargin._runtime.errors import UnfittableError
 from softmargin._runtime.memory import require_memory
 from softmargin._runtime.shards import LocalShards, Shards
 from softmargin._runtime.sklearn_private import Interval, StrOptions
@@ -139,6 +140,6 @@ class NystromMachine(BaseEstimator):
                 scores = expansion.sums(rows, workers)[0] + self.intercept_
                 if not (finite := np.isfinite(scores)).all():
                     row = batch.start + finite.all(axis=1).argmin()
-                    raise ValueError(f"The score of row {row} overflows float64.")
+                    raise UnfittableError(f"The score of row {row} overflows float64.")
                 results.append(finish(scores))
         return np.concatenate(results)

@@ -14,6 +14,7 @@ from softmargin._estimators.nystrom.base import NystromMachine
 from softmargin._runtime.arrays import Floats, summed_by
 from softmargin._runtime.dask_input import is_dask, lazily
 from softmargin._runtime.deadline import Deadline
+from softmargin._runtime.errors import UnfittableError
 from softmargin._runtime.public import public
 from softmargin._runtime.shards import Shards
 from softmargin._runtime.sklearn_private import StrOptions
@@ -163,7 +164,7 @@ class NystromSVC(DaskScoreMixin, ClassifierMixin, NystromMachine):
         if not (np.isfinite(weights) & (weights >= 0)).all():
             raise ValueError(f"class_weight must be finite and not negative: {self.class_weight}.")
         if np.count_nonzero(weights := weights * present) < 2:
-            raise ValueError(
+            raise UnfittableError(
                 f"The weights leave only the classes {classes[weights > 0].tolist()}; "
                 "a classifier needs at least two."
             )

@@ -16,6 +16,7 @@ from softmargin._estimators.all_or_nothing import all_or_nothing
 from softmargin._estimators.named_kernels import NAMES, Pairwise, named_kernel
 from softmargin._gram.evaluate import kernel_product
 from softmargin._runtime.arrays import Floats, Indices, Rows
+from softmargin._runtime.errors import UnfittableError
 from softmargin._runtime.public import public
 from softmargin._runtime.sklearn_private import Interval, StrOptions
 from softmargin._runtime.threads import Workers
@@ -104,7 +105,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
             weights = validation.checked_weights(sample_weight, X.shape[0])
             targets, rows = y.reshape(len(y), -1), np.flatnonzero(weights)
             if self.leave_one_out and len(rows) < 2:
-                raise ValueError("leave_one_out needs two rows or more, not 1 sample.")
+                raise UnfittableError("leave_one_out needs two rows or more, not 1 sample.")
             kernel = self._chosen_kernel(X)
             with symmetric.blas_threads_for(X):
                 solution = self._solve(kernel, X, rows, targets[rows], weights[rows])
@@ -212,7 +213,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
         if not self.leave_one_out:
             return
         if found.loo_residuals is None:
-            raise ValueError(
+            raise UnfittableError(
                 "Leave-one-out residuals are not determined: K + alpha·I is singular, or is so "
                 "without one of the rows. Raise alpha."
             )

@@ -24,6 +24,7 @@ from softmargin._estimators.kernel_input import KERNEL_NAMES
 from softmargin._estimators.svm.kernel_machine import KernelMachine
 from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._runtime.deadline import Deadline
+from softmargin._runtime.errors import UnfittableError
 from softmargin._runtime.sklearn_private import StrOptions
 from softmargin._solvers.moments import column_moments
 
@@ -136,7 +137,10 @@ class Search(BaseEstimator, ABC):
 
     def _splits(self, X: Rows, y: Any, groups: Any) -> list[Split]:
         splitter, rows = check_cv(self.cv, y, classifier=is_classifier(self)), np.arange(len(y))
-        return [(rows[train], rows[test]) for train, test in splitter.split(X, y, groups)]
+        try:
+            return [(rows[train], rows[test]) for train, test in splitter.split(X, y, groups)]
+        except ValueError as error:  # too few rows, or too few of a class, for the folds
+            raise UnfittableError(str(error)) from error
 
     def _gamma_grid(self, sample: Sample) -> dict[str, list[float]]:
         if self.kernel == "linear" or not isinstance(self.kernel, str):
@@ -186,7 +190,7 @@ class Search(BaseEstimator, ABC):
             message = "max_time ended the search early: best_params_ is the best of those scored."
             warnings.warn(f"{type(self).__name__}: {message}", ConvergenceWarning, stacklevel=3)
         elif np.isnan(means).all():
-            raise ValueError(
+            raise UnfittableError(
                 "No candidate could be scored: the scores were NaN, or no split has both training "
                 "rows (of two classes, for a classifier) and test rows."
             )

@@ -15,6 +15,7 @@ from softmargin._estimators.search.ridge_path import RidgePath
 from softmargin._gram.evaluate import kernel_matrix
 from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._runtime.deadline import Deadline
+from softmargin._runtime.errors import UnfittableError
 from softmargin._runtime.memory import require_memory
 from softmargin._runtime.public import public
 from softmargin._runtime.sklearn_private import StrOptions
@@ -90,7 +91,7 @@ class KernelRidgeCV(MultiOutputMixin, RegressorMixin, Search):
     def _checked_target(self, X: Rows, y: Any) -> Floats:
         y = validation.checked_targets(self, X, y, several=True)
         if len(y) < 2:
-            raise ValueError("Choosing alpha needs two rows or more, not 1 sample.")
+            raise UnfittableError("Choosing alpha needs two rows or more, not 1 sample.")
         return y
 
     def _grid(self, sample: Sample) -> dict[str, list[float]]:
@@ -138,7 +139,7 @@ class KernelRidgeCV(MultiOutputMixin, RegressorMixin, Search):
             matrix = kernel_matrix(kernel, X, X, workers)
             against = kernel_matrix(kernel, sample.X[test], X, workers) if sample.splits else None
         if not np.isfinite(matrix.diagonal()).all():
-            raise ValueError("The kernel overflows float64 on these rows. Scale the features.")
+            raise UnfittableError("The kernel overflows float64 on these rows. Scale the features.")
         path = RidgePath(matrix, y[train], sample.weights[train], bool(self.fit_intercept))
         scores, X_test = [], sample.X[test]
         for candidate in candidates:

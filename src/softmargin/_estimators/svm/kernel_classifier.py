@@ -23,6 +23,7 @@ from softmargin._problems.machines import Machine, untrained_classifier
 from softmargin._problems.warm_starts import Path
 from softmargin._runtime.arrays import Floats, Indices, summed_by
 from softmargin._runtime.deadline import Deadline
+from softmargin._runtime.errors import UnfittableError
 from softmargin._runtime.sklearn_private import StrOptions
 from softmargin._runtime.threads import Workers
 from softmargin._solvers.qp import Solution
@@ -155,7 +156,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine, ABC):
             raise ValueError(f"class_weight must be finite and at least 0: {self.class_weight}.")
         present = (counts > 0) & (by_class > 0)
         if present.sum() < 2:
-            raise ValueError(
+            raise UnfittableError(
                 "The weights leave only one class or none; a classifier needs at least two."
             )
         self.classes_, self.class_weight_ = classes[present], by_class[present]

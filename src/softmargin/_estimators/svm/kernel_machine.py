@@ -25,6 +25,7 @@ from softmargin._problems.machines import Machine
 from softmargin._problems.warm_starts import Path
 from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._runtime.deadline import Deadline
+from softmargin._runtime.errors import UnfittableError
 from softmargin._runtime.sklearn_private import Interval, StrOptions, num_samples
 from softmargin._runtime.threads import Workers
 from softmargin._solvers.qp import Options, Solution
@@ -193,7 +194,7 @@ class KernelMachine(BaseEstimator):
         coef = one_vs_one.packed(labels, [(rows, machine.coef) for rows, machine in fits])
         intercept = np.array([machine.intercept for machine in machines])
         if not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
-            raise ValueError("The fit overflowed float64. Scale the features, or lower C.")
+            raise UnfittableError("The fit overflowed float64. Scale the features, or lower C.")
         support = np.flatnonzero(coef.any(axis=0))
         support = support[labels[support].argsort(kind="stable")]
         is_sparse = training.kernel is not None and sp.issparse(X)
@@ -264,7 +265,7 @@ class KernelMachine(BaseEstimator):
         scores = self._expansion(X, workers) + self.intercept_
         if np.count_nonzero(finite := np.isfinite(scores)) < scores.size:  # quicker than all()
             row = first_row + finite.all(axis=1).argmin()
-            raise ValueError(f"The score of row {row} overflows float64.")
+            raise UnfittableError(f"The score of row {row} overflows float64.")
         return scores
 
     def _batches(self, X: Any) -> Iterator[Any]:

@@ -9,6 +9,7 @@ from softmargin._estimators.svm.kernel_classifier import KernelClassifier
 from softmargin._gram.operator import Gram
 from softmargin._problems.machines import Machine, train_classifier, train_nu_classifier
 from softmargin._runtime.arrays import Floats
+from softmargin._runtime.errors import UnfittableError
 from softmargin._runtime.public import public
 from softmargin._runtime.sklearn_private import Interval, StrOptions
 from softmargin._solvers.qp import Solution
@@ -198,7 +199,7 @@ class NuSVC(KernelClassifier):
         limit = 2 * totals[smallest] / (totals[smallest] + totals[largest])
         if self.nu > limit * (1 + 1e-12):
             rare, common = self.classes_[[smallest, largest]].tolist()
-            raise ValueError(
+            raise UnfittableError(
                 f"The specified nu is infeasible: class {rare!r} is so much smaller than class "
                 f"{common!r} that nu can be at most {limit:.6g}, not {self.nu:g}. Lower nu, or use "
                 'class_weight="balanced".'

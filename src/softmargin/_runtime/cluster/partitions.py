@@ -108,7 +108,8 @@ def _located(part: Part, start: int, function: Callable[..., T], *arguments: Any
     except ValueError as error:
         if not start or " row " not in str(error):
             raise
-        raise ValueError(f"In the partition that begins at row {start:,}: {error}") from error
+        error.args = (f"In the partition that begins at row {start:,}: {error}",)
+        raise
 
 
 def _count(span: tuple[int, int], choice: Choice) -> int:

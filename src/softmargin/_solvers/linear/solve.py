@@ -3,6 +3,7 @@
 import numpy as np
 
 from softmargin._runtime.deadline import Deadline, OutOfTime
+from softmargin._runtime.errors import UnfittableError
 from softmargin._runtime.memory import require_memory
 from softmargin._runtime.shards import Shards
 from softmargin._solvers.linear import newton
@@ -81,7 +82,7 @@ def _checked_reach(design: Design, loss: ResidualLoss | MulticlassLoss) -> float
 
 def _refuse_overflow(*sizes: float) -> None:
     if not max(sizes) < 1e100:
-        raise ValueError(
+        raise UnfittableError(
             "X, y, C or the weights are so large that the objective would overflow float64. "
             "Scale the data or lower C."
         )

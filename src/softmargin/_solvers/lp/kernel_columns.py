@@ -7,6 +7,7 @@ import numpy as np
 from softmargin._gram.evaluate import Centers
 from softmargin._runtime.arrays import Floats, Rows
 from softmargin._runtime.deadline import Deadline
+from softmargin._runtime.errors import UnfittableError
 from softmargin._runtime.threads import Workers
 from softmargin._solvers.lp.master import Column
 from softmargin.kernels import Kernel
@@ -56,5 +57,5 @@ class KernelColumns:
             else:
                 edges = self._matrix @ signed_weights
         if not np.isfinite(edges).all():
-            raise ValueError("The kernel gave NaN or infinity. Scale the features.")
+            raise UnfittableError("The kernel gave NaN or infinity. Scale the features.")
         return edges

@@ -14,6 +14,7 @@ from scipy.linalg import lapack
 from softmargin._gram.evaluate import kernel_matrix, tiler_for
 from softmargin._gram.tiler import PANEL_WIDTH
 from softmargin._runtime.arrays import Floats, Indices, Rows
+from softmargin._runtime.errors import UnfittableError
 from softmargin._runtime.memory import require_memory
 from softmargin._runtime.threads import Workers, serial_blas
 from softmargin.kernels import Kernel
@@ -72,7 +73,7 @@ def fill_lower(matrix: Floats, kernel: Kernel, X: Rows, workers: Workers) -> Non
 
 def _finite(values: Floats) -> Floats:
     if not np.isfinite(values).all():
-        raise ValueError(
+        raise UnfittableError(
             "The kernel gave NaN or infinity. Scale the features, or check its domain."
         )
     return values

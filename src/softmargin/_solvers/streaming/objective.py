@@ -9,6 +9,7 @@ import numpy as np
 from softmargin._gram.low_rank import Features, KernelFeatures
 from softmargin._runtime.arrays import Floats, Indices
 from softmargin._runtime.deadline import Deadline
+from softmargin._runtime.errors import UnfittableError
 from softmargin._runtime.shards import Shards
 from softmargin._solvers.streaming import line_search, passes, survey
 from softmargin._solvers.streaming.draws import Sample
@@ -103,7 +104,7 @@ class Objective:
             passes.evaluate, machines, after, needed, number, coef, step
         )
         if not (np.isfinite(gradient).all() and np.isfinite(loss).all()):
-            raise ValueError("The fit overflowed float64. Scale the features and the target.")
+            raise UnfittableError("The fit overflowed float64. Scale the features and the target.")
         n_visited, n_near, n_rows = counts.tolist()
         if needed == passes.ANY:
             self._n_sampled = n_visited

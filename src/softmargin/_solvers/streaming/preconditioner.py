@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from softmargin._runtime.arrays import Floats, Indices
+from softmargin._runtime.errors import UnfittableError
 from softmargin._solvers.streaming import curvature
 from softmargin._solvers.streaming.objective import Objective, Point
 
@@ -141,7 +142,7 @@ class Sampled:
         """The upper triangular U for which UᵀU is the Hessian with its penalty."""
         diagonal = hessian.diagonal().astype(np.float64)
         if not np.isfinite(diagonal).all():
-            raise ValueError("The fit overflowed float64. Scale the features and the target.")
+            raise UnfittableError("The fit overflowed float64. Scale the features and the target.")
         diagonal[:-1] += 1
         diagonal[-1] = diagonal[-1] or mass or 1
         jitter = float(np.finfo(hessian.dtype).eps)

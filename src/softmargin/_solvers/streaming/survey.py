@@ -7,6 +7,7 @@ import scipy.sparse as sp
 
 from softmargin._gram.low_rank import Features
 from softmargin._runtime.arrays import Floats
+from softmargin._runtime.errors import UnfittableError
 from softmargin._runtime.shards import Shard, Shards
 from softmargin._runtime.threads import Workers
 from softmargin._solvers.streaming.losses import Loss
@@ -76,7 +77,7 @@ def largest_length(shards: Shards, features: Features) -> float:
     """The radius of a ball that holds every row's whitened features."""
     squared = np.max(shards.map(_largest_squared_length, features))
     if not squared < np.inf:
-        raise ValueError(
+        raise UnfittableError(
             "The kernel gives NaN or overflows float64 on these rows. "
             "Scale the features, or lower gamma or degree."
         )

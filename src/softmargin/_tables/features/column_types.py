@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from softmargin._runtime.arrays import Floats, Mask
+from softmargin._runtime.errors import UnfittableError
 from softmargin._tables.cells.dates import days, iso_dates
 from softmargin._tables.cells.number_marks import plain_numbers
 from softmargin._tables.cells.values import (
@@ -154,7 +155,7 @@ def _categories(name: str, keys: pl.Series) -> Column:
     if is_free_text or n_spelled > max(_FEW_VALUES, n_filled / 2):
         return _unused("mostly distinct text, like identifiers or free text")
     if n_spelled > MAX_CATEGORIES:
-        raise ValueError(
+        raise UnfittableError(
             f"Column {shown(name)} has {n_spelled:,} categories, and the limit is "
             f"{MAX_CATEGORIES:,}. Merge its rare ones, or remove it."
         )

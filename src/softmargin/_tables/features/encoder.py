@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from softmargin._runtime.arrays import Floats
+from softmargin._runtime.errors import UnfittableError
 from softmargin._runtime.memory import require_memory
 from softmargin._tables.cells.values import counted, find_columns, listed, shown
 from softmargin._tables.features.column_types import Cells, Column, learn_column, read_cells, width
@@ -59,7 +60,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         ]
         if not any(map(width, columns)):
             reasons = ", ".join(f"{shown(c['name'])} ({c['reason']})" for c in columns[:5])
-            raise ValueError(f"No column is of use for prediction: {reasons}.")
+            raise UnfittableError(f"No column is of use for prediction: {reasons}.")
         self.columns_ = columns
         return self
 

@@ -4,6 +4,8 @@ from typing import Any
 
 import polars as pl
 
+from softmargin._runtime.errors import UnfittableError
+
 # The names in a file are trimmed, so none begins with a space.
 UNREADABLE = " has no readable label"
 _VOTES, _NOMINAL = " votes for ", " declares categories in "
@@ -41,7 +43,7 @@ def check_marks(X: Any) -> None:
         if name == UNREADABLE and total:
             raise ValueError("Rows without a readable label cannot be learned from.")
         if name.startswith(_VOTES) and not total > 0:
-            raise ValueError(
+            raise UnfittableError(
                 "Too few rows show how this file writes its numbers or dates. Say it with "
                 f"{name.removeprefix(_VOTES)}"
             )

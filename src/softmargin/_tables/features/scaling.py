@@ -9,6 +9,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
 from softmargin._runtime.arrays import Floats, Indices, Rows
+from softmargin._runtime.errors import UnfittableError
 
 # Scaled values are held within this, so that a wild cell cannot overflow a kernel.
 FARTHEST = 1e12
@@ -41,7 +42,9 @@ class SparseScaler(TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         X = _entries(X)
         if not X.nnz:
-            raise ValueError("No row has a feature other than zero, so there is nothing to learn.")
+            raise UnfittableError(
+                "No row has a feature other than zero, so there is nothing to learn."
+            )
         columns, place, filled = np.unique(X.col, return_inverse=True, return_counts=True)
         center, scale = (
             (np.zeros(len(columns)), np.ones(len(columns)))
