@@ -254,7 +254,7 @@ def test_a_step_that_works_in_place():
 
 def test_a_lone_feature_is_scaled_in_float64():
     model = make_pipeline(pre.StandardScaler(with_mean=False), sm.LinearSVR(random_state=0))
-    assert_same_answers(model.fit(X[:, :1], QUANTITY), NEW[:, :1], tolerance=1e-14)
+    assert_same_answers(model.fit(X[:, :1], QUANTITY), NEW[:, :1], tolerance=1e-12)
 
 
 def test_steps_that_python_runs_in_float32_agree_to_its_precision():

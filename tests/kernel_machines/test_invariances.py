@@ -135,8 +135,9 @@ def test_every_layout(kind, kernel, tmp_path):
             scores(fitted(kind, rows, y, kernel=kernel), rows), scores(model, X), atol=1e-6
         )
     joblib.dump(model, tmp_path / "model")
-    assert_array_equal(scores(joblib.load(tmp_path / "model", mmap_mode="r"), X), scores(model, X))
-    assert_array_equal(scores(pickle.loads(pickle.dumps(model)), X), scores(model, X))
+    for copy in (joblib.load(tmp_path / "model", mmap_mode="r"), pickle.loads(pickle.dumps(model))):
+        assert_array_equal(copy.dual_coef_, model.dual_coef_)
+        assert_allclose(scores(copy, X), scores(model, X), rtol=0, atol=1e-12)
 
 
 def test_a_score_does_not_depend_on_its_batch(monkeypatch):

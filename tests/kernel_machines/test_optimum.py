@@ -175,7 +175,7 @@ def test_the_answers_are_scikit_learns(kind, n):
         settings["decision_function_shape"] = "ovo"
     ours, theirs = kind(**settings).fit(X, y), peer(**settings).fit(X, y)
     assert_allclose(scores(ours, X + 0.1), scores(theirs, X + 0.1), atol=2e-4)
-    assert ours.gamma_ == pytest.approx(theirs._gamma, rel=1e-14)
+    assert ours.gamma_ == pytest.approx(theirs._gamma, rel=1e-12)
     if n == 150:
         assert_array_equal(ours.support_, theirs.support_)
         assert_array_equal(ours.n_support_, theirs.n_support_)

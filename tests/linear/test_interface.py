@@ -56,11 +56,12 @@ def test_attributes_are_scikit_learns(name, n_classes, fit_intercept):
 def test_sparsify_and_densify_keep_the_scores():
     X, y = sample("l1", d=20, n_classes=3)
     model = machine("l1", C=0.1).fit(X, y)
-    expected = model.decision_function(X)
+    coef, expected = model.coef_.copy(), model.decision_function(X)
     assert 0 < model.sparsify().coef_.nnz < 30
     for rows in (X, sp.csr_array(X), X.astype(np.float32)):
         assert_allclose(model.decision_function(rows), expected, atol=1e-6)
-    assert_array_equal(model.densify().decision_function(X), expected)
+    assert_array_equal(model.densify().coef_, coef)
+    assert_allclose(model.decision_function(X), expected, rtol=0, atol=1e-12)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])

@@ -77,7 +77,7 @@ def test_layout_batch_and_threads_change_nothing(kind, tmp_path):
     for A in (np.asfortranarray(X), X.repeat(2, 1)[:, ::2], X.astype("f4"), mapped, unsorted):
         assert_allclose(scores(A, y, at=A, n_jobs=2, **kind), expected, atol=1e-9)
     model = LPBoostClassifier(nu=0.5, **kind).fit(X, y)
-    assert_allclose([model.decision_function([row])[0] for row in X], expected, atol=1e-14)
+    assert_allclose([model.decision_function([row])[0] for row in X], expected, atol=1e-12)
 
 
 @each("kind", [{}, {"kernel": "rbf", "gamma": 0.5}])

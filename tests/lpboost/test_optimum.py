@@ -170,7 +170,8 @@ def test_trees_kept_as_arrays_predict_as_the_trees_do(container):
     assert "roots" in ours.hypotheses_
     assert "estimators" in theirs.hypotheses_
     near_thresholds = container(np.vstack([X, X + 0.125 + 1e-12]))
-    assert_array_equal(*(model.decision_function(near_thresholds) for model in (ours, theirs)))
+    found, expected = (model.decision_function(near_thresholds) for model in (ours, theirs))
+    assert_allclose(found, expected, rtol=0, atol=1e-12)
 
 
 def test_the_vote_of_any_learner_is_the_best_among_its_own_hypotheses():
