@@ -65,6 +65,8 @@ def calibrate(
 
 def fit_sigmoid(scores: Floats, is_positive: np.ndarray, weights: Floats) -> tuple[float, float]:
     """Newton's method on the log loss, with Platt's softened labels. The slope is at most 0."""
+    # Not SciPy: on a small pair its minimizers take 1.7 to 6 times as long, and 200 classes have
+    # 19,900 pairs. Its root finder is quick, but misses the optimum when scores have outliers.
     weights = weights / weights.mean()
     n_positive, n_negative = weights[is_positive].sum(), weights[~is_positive].sum()
     labels = np.where(is_positive, (n_positive + 1) / (n_positive + 2), 1 / (n_negative + 2))
