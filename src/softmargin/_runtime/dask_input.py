@@ -9,7 +9,7 @@ import numpy as np
 
 
 class Partitioned:
-    """The base of our own rows in Dask partitions, which stand for both X and y."""
+    """The base class of `Partitions`, which `is_dask` can test for without importing Dask."""
 
 
 def is_dask(*values: Any) -> bool:
@@ -18,7 +18,7 @@ def is_dask(*values: Any) -> bool:
 
 
 def _is_collection(kind: type) -> bool:
-    """Containers such as xarray's have the method too, whatever they hold."""
+    """The module is checked too, since xarray has `__dask_graph__` even for data in memory."""
     has_graph = hasattr(kind, "__dask_graph__")
     return has_graph and any(base.__module__.startswith("dask.") for base in kind.__mro__)
 
@@ -35,11 +35,11 @@ def lazily(method: Callable[[Any], Any], X: Any, dtype: Any, n_columns: int | No
     """A Dask array of what a fitted model's bound `method` gives for each partition of X."""
     import dask.array as da
 
-    from softmargin._runtime.cluster.collections import row_blocks
+    from softmargin._runtime.cluster.pieces import row_blocks
 
     empty = np.empty((0,) if n_columns is None else (0, n_columns), dtype)
     blocks, sizes = row_blocks(X, "X")
-    # A copy, so that a later fit does not change answers that are computed later still.
+    # Copy the model, or refitting it would change predictions that are not yet computed.
     answers = blocks.map(_predict, copy.deepcopy(method), empty)
     graph, keys = answers.named(*[0] * (empty.ndim - 1))
     return da.Array(graph, keys[0][0], (sizes, *((n,) for n in empty.shape[1:])), meta=empty)

@@ -28,11 +28,11 @@ class Deadline:
             raise OutOfTime
 
     def cancel(self) -> None:
-        """End now: this is how Ctrl-C reaches solvers on other threads."""
+        """Expire now. After Ctrl-C, this stops the solvers on other threads."""
         self._end = -math.inf
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Another machine shares the time of day with this one, but not its monotonic clock.
+        # Pickled as a time of day, since monotonic clocks differ between machines.
         return _at, (time.time() + self.remaining,)
 
 

@@ -1,7 +1,7 @@
 """Rows in pieces, so that one solver serves an array, a memory map and a cluster.
 
-A solver sees its rows only through passes. A task needs nothing from an earlier pass, so a piece
-that is lost can be computed again, and it returns values of the model's size, never of the rows'.
+A solver reads its rows only by running a task on every shard. Tasks do not depend on earlier
+passes, so a lost shard can be recomputed. Their results have the size of the model, not the data.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -21,10 +21,10 @@ SHARD_ROWS = 1 << 18
 
 @dataclass(frozen=True)
 class Shard:
-    """Some checked rows, at least one. `weight` is None where all count once.
+    """One or more validated rows. `weight` is None if they are unweighted.
 
-    A task may leave in `memo` what saves work in a later pass, and must be able to do
-    without it. Beyond a few bytes a row, it may put `cache_bytes` there.
+    `memo` is a cache between passes, which may be emptied at any time. A task may store a few
+    bytes a row in it, plus `cache_bytes`.
     """
 
     X: Rows

@@ -19,7 +19,7 @@ def _is_polars(block: Any) -> bool:
 
 
 def rows_of(block: Any, rows: Any) -> Any:
-    """By a slice or by positions."""
+    """The rows at a slice or at an array of positions."""
     if block is None:
         return None
     if sp.issparse(block):
@@ -76,7 +76,7 @@ def _arrays(block: Any) -> Iterator[Any]:
 
 @dataclass(frozen=True)
 class Part:
-    """Rows with their targets. Dask must see its size, to spill it and to leave it in place."""
+    """Rows with their targets. Dask reads `__sizeof__` to decide what to spill or move."""
 
     X: Any
     y: Any

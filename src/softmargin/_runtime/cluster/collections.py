@@ -6,14 +6,13 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from dask.core import flatten
-from dask.task_spec import DataNode, List, Task, TaskRef
+from dask.task_spec import DataNode, List, Task
 from dask.utils import key_split
 
 from softmargin._runtime.cluster.blocks import Part, joined, rows_of
-from softmargin._runtime.cluster.checksums import sealed
+from softmargin._runtime.cluster.checksums import with_checksums
 from softmargin._runtime.cluster.partitions import Partitions
-from softmargin._runtime.cluster.pieces import Pieces
+from softmargin._runtime.cluster.pieces import Pieces, row_blocks
 from softmargin._runtime.dask_input import is_dask
 
 # Tasks whose rows come out in the order in which they happened to arrive.
@@ -21,23 +20,6 @@ _UNORDERED = ("p2pshuffle", "diskshuffle", "hashjoinp2p")
 _TAKE_BOTH = (
     "Take both from one Dask data frame and pass them as they are, or persist() that frame first."
 )
-
-
-def row_blocks(values: Any, name: str) -> tuple[Pieces, tuple[float, ...]]:
-    """A collection's blocks of whole rows, and their lengths, which are NaN if unknown.
-
-    The graph is not optimized. That would give X and y a copy each of the steps they share, and
-    two copies of a shuffle need not agree.
-    """
-    if not hasattr(type(values), "ndim"):
-        raise TypeError(f"{name} must be a Dask array or data frame, not {type(values).__name__}.")
-    if values.ndim != 2 and (name == "X" or values.ndim != 1):
-        raise ValueError(f"{name} needs a row for each sample, but is {values.ndim}-dimensional.")
-    if is_array := hasattr(values, "chunks") and hasattr(type(values), "rechunk"):
-        values = values.rechunk({1: -1}) if math.prod(values.numblocks[1:]) > 1 else values
-    keys = list(flatten(values.__dask_keys__()))
-    pieces = Pieces.over(dict(values.__dask_graph__()), list(map(TaskRef, keys)))
-    return pieces, values.chunks[0] if is_array else (math.nan,) * len(keys)
 
 
 def partitions(X: Any, y: Any, sample_weight: Any = None) -> Partitions:
@@ -54,8 +36,9 @@ def partitions(X: Any, y: Any, sample_weight: Any = None) -> Partitions:
     graph = {key: task for each in lazy.values() for key, task in each.graph.items()}
     nodes = [node for each in lazy.values() for node in each.nodes]
     known = X.nbytes if type(getattr(X, "_meta", None)) is np.ndarray else 0
-    # All in one computation, so that each step that they share is taken once.
-    blocks, shapes, n_bytes = sealed(Pieces.over(graph, nodes), 0 if math.isnan(known) else known)
+    known = 0 if math.isnan(known) else known
+    # X, y and the weights are computed together, so that their common steps run once.
+    blocks, shapes, n_bytes = with_checksums(Pieces.over(graph, nodes), known)
 
     found = iter(zip(blocks.nodes, shapes, strict=True))
     columns = {name: [next(found) for _ in each.nodes] for name, each in lazy.items()}
@@ -95,20 +78,21 @@ def _require_length(name: str, length: int, n_rows: int) -> None:
 
 
 def _cut(values: Any, edges: Any, name: str) -> list[Any]:
-    """Values that are in this process's memory."""
+    """Split values held in this process at the row positions `edges`."""
     spans = list(map(slice, edges[:-1], edges[1:]))
     if values is None:
         return [None] * len(spans)
     if isinstance(values, Real) and name == "sample_weight":
         return [Task(None, np.full, span.stop - span.start, values) for span in spans]
     if isinstance(values, list | tuple) and any(isinstance(value, str) for value in values):
-        values = np.array(values, dtype=object)  # or a NaN among words would become one
+        values = np.array(values, dtype=object)  # or NumPy would turn NaN into "nan"
     values = np.atleast_1d(np.asanyarray(values))
     _require_length(name, len(values), edges[-1])
     return [DataNode(None, values[span]) for span in spans]
 
 
 def _recut(column: list[tuple[Any, tuple[int, ...]]], edges: Any, name: str) -> list[Any]:
+    """Repartition a Dask column at the row positions `edges`."""
     column = [(node, shape) for node, shape in column if shape[0]]
     own = np.cumsum([0, *(shape[0] for _, shape in column)])
     _require_length(name, own[-1], edges[-1])

@@ -38,7 +38,7 @@ def connected(address: str) -> Iterator[Any]:
 
 
 def local_cluster(n_workers: int | None = None, **options: Any) -> Any:
-    """A process for each core. Whoever reaches a port can run code, so all are on loopback."""
+    """A process for each core. Dask's ports run any code sent to them, so bind to loopback only."""
     with environment_kept():
         return LocalCluster(
             n_workers=n_workers or joblib.cpu_count(),
@@ -54,7 +54,7 @@ def local_cluster(n_workers: int | None = None, **options: Any) -> Any:
 
 @contextmanager
 def environment_kept() -> Iterator[None]:
-    """Dask sets OMP_NUM_THREADS=1 here to start a worker, which would leave tuning one thread."""
+    """Restore os.environ: starting a worker sets OMP_NUM_THREADS=1 in this process too."""
     before = dict(os.environ)
     try:
         yield
@@ -99,7 +99,7 @@ def _require_ready_workers(client: Any, address: str) -> None:
 
 @contextmanager
 def _without_logs() -> Iterator[None]:
-    """Whatever matters comes back as an exception."""
+    """Silence Dask's log. Its failures also reach us as exceptions."""
     logger = logging.getLogger("distributed")
     before = logger.level
     logger.setLevel(logging.CRITICAL)

@@ -15,7 +15,7 @@ from softmargin._runtime.shards import Shard, added
 from softmargin._runtime.threads import Workers
 
 T = TypeVar("T")
-# Which of the rows from a first position on are wanted, given their number.
+# choice(start, count) says which of the rows start, ..., start + count - 1 to keep.
 Choice = Callable[[int, int], Mask]
 _MOST_SAMPLED_ROWS, _MOST_SAMPLED_CELLS = 100_000, 20_000_000
 
@@ -24,7 +24,7 @@ _MOST_SAMPLED_ROWS, _MOST_SAMPLED_CELLS = 100_000, 20_000_000
 class Partitions(Partitioned):
     """Rows whose order is fixed, in `Part`s of which none is empty.
 
-    `n_bytes` is the size of their source, and stands in for that of anything made from them.
+    `n_bytes` is the size of the source data. It is also our estimate for any transformed copy.
     """
 
     pieces: Pieces
@@ -75,7 +75,7 @@ class Partitions(Partitioned):
         return self.take(np.sort(np.random.default_rng(seed).choice(self.n_rows, size, False)))
 
     def apply(self, function: Callable[..., Any], *arguments: Any) -> Pieces:
-        """`function(part, *arguments)`, whose complaints then say where the part begins."""
+        """`function(part, *arguments)`. An error about a row also says where its part begins."""
         pieces = self.pieces.map(_located, function, *arguments, each=self.starts)
         return replace(pieces, label=function.__name__)
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import dask.threaded
 from dask.base import get_scheduler
+from dask.core import flatten
 from dask.task_spec import DataNode, List, Task, TaskRef
 
 from softmargin._runtime.memory import total_memory
@@ -47,7 +48,7 @@ class Pieces:
         return hasattr(getattr(self.get, "__self__", None), "gather")
 
     def has_room_for(self, n_bytes: float) -> bool:
-        """Whether so much may be kept. What may not is computed afresh in each pass."""
+        """Whether this many bytes may stay in memory. Larger data is recomputed in each pass."""
         if not self.on_cluster:
             return n_bytes < _SHARE_OF_THIS_MACHINE * total_memory()
         facts = self.get.__self__.scheduler_info()  # type: ignore[attr-defined]
@@ -86,7 +87,7 @@ class Pieces:
         return list(self._run(*self.named()))
 
     def reduce(self, combine: Callable[..., Any]) -> Any:
-        """`combine(values)` up a tree whose shape depends on the number of pieces alone."""
+        """A tree reduction by `combine(values)`. Its order is fixed, so its rounding is too."""
         graph, keys = self.named()
         while len(keys) > 1:
             name = _new_name(combine.__name__)
@@ -116,9 +117,26 @@ class Pieces:
         if not self.on_cluster:
             return self.get(graph, keys)
         with warnings.catch_warnings():
-            # Its advice is to scatter, but what is scattered dies with its worker.
+            # Dask advises scattering, but scattered data is lost if its worker dies.
             warnings.filterwarnings("ignore", "Sending large graph")
             return self.get(graph, keys, **options)
+
+
+def row_blocks(values: Any, name: str) -> tuple[Pieces, tuple[float, ...]]:
+    """A collection's blocks of whole rows, and their lengths, which are NaN if unknown.
+
+    The graph is not optimized. That would give X and y a copy each of the steps they share, and
+    two copies of a shuffle need not agree.
+    """
+    if not hasattr(type(values), "ndim"):
+        raise TypeError(f"{name} must be a Dask array or data frame, not {type(values).__name__}.")
+    if values.ndim != 2 and (name == "X" or values.ndim != 1):
+        raise ValueError(f"{name} needs a row for each sample, but is {values.ndim}-dimensional.")
+    if is_array := hasattr(values, "chunks") and hasattr(type(values), "rechunk"):
+        values = values.rechunk({1: -1}) if math.prod(values.numblocks[1:]) > 1 else values
+    keys = list(flatten(values.__dask_keys__()))
+    pieces = Pieces.over(dict(values.__dask_graph__()), list(map(TaskRef, keys)))
+    return pieces, values.chunks[0] if is_array else (math.nan,) * len(keys)
 
 
 def _call(function: Callable[..., Any], piece: Any, own: Any, shared: Any) -> Any:

@@ -12,7 +12,7 @@ import polars as pl
 
 from softmargin._guarantees.holdout.cluster_counts import total
 from softmargin._runtime.cluster.blocks import Part
-from softmargin._runtime.cluster.checksums import sealed
+from softmargin._runtime.cluster.checksums import with_checksums
 from softmargin._runtime.cluster.partitions import Partitions
 from softmargin._runtime.cluster.pieces import Pieces
 from softmargin._tables.cells.dates import date_readings
@@ -116,7 +116,7 @@ class Source:
         """`y` is a frame with the labels as text. Rows that have none are left out."""
         reader = replace(self, spans=[])
         parts = Pieces.of_values(self.spans).map(_labeled, reader)
-        parts, shapes, n_bytes = sealed(parts, 8 * self.n_rows * len(self.names))
+        parts, shapes, n_bytes = with_checksums(parts, 8 * self.n_rows * len(self.names))
         if not any(n_rows for n_rows, _ in shapes):
             raise ValueError(f"No row has a value for the target, {shown(self.layout.target)}.")
         return Partitions.of(parts, [n for n, _ in shapes], len(self.names) - 1, n_bytes)
