@@ -16,25 +16,26 @@ def conjugate_gradients(
 ) -> tuple[Floats, int]:
     """A solution for each column of `right`, and the number of products.
 
-    The functions are first told which columns are still being solved. `is_solved` then gets their
-    residuals, and those residuals' squared lengths under the preconditioner.
+    Each function's first argument lists the columns that are still being solved. `is_solved` also
+    gets their residuals r, and rᵀ precondition(r).
     """
     solution, live = np.zeros(right.shape), np.arange(right.shape[1])
     residuals = right.copy()
     directions = precondition(live, residuals)
-    sizes = (residuals * directions).sum(axis=0)
+    sizes = np.vecdot(residuals, directions, axis=0)
     goes_on, n_products = sizes > 0, 0
     while goes_on.any() and n_products < max_products:
-        live, sizes = live[goes_on], sizes[goes_on]
-        residuals, directions = residuals[:, goes_on], directions[:, goes_on]
+        if not goes_on.all():
+            live, sizes = live[goes_on], sizes[goes_on]
+            residuals, directions = residuals[:, goes_on], directions[:, goes_on]
         images = product(live, directions)
         n_products += 1
-        curvatures = (directions * images).sum(axis=0)
+        curvatures = np.vecdot(directions, images, axis=0)
         lengths = np.divide(sizes, curvatures, out=np.zeros(len(live)), where=curvatures > 0)
-        solution[:, live] += lengths * directions
+        solution[:, live if len(live) < right.shape[1] else slice(None)] += lengths * directions
         residuals -= lengths * images
         corrections = precondition(live, residuals)
-        previous, sizes = sizes, (residuals * corrections).sum(axis=0)
+        previous, sizes = sizes, np.vecdot(residuals, corrections, axis=0)
         directions = corrections + sizes / previous * directions
         goes_on = (lengths > 0) & (sizes > 0) & ~is_solved(live, residuals, sizes)
     return solution, n_products

@@ -10,12 +10,12 @@ from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._runtime.deadline import Deadline
 from softmargin._solvers.linear import row_loops
 
-_ENTRIES_A_CALL = 10_000_000  # between two looks at the clock
+_ENTRIES_A_CALL = 10_000_000  # between two checks of the deadline
 _ENTRIES_A_BLOCK = 250_000
 
 
 def _read_only(array: Any) -> Any:
-    """numba compiles writable and read-only arrays apart, so it is only ever shown the latter."""
+    """A read-only view, so that numba does not compile a second version for writable arrays."""
     view = np.ascontiguousarray(array).view(np.ndarray)
     view.flags.writeable = False
     return view
@@ -42,7 +42,7 @@ class Design:
             self.row_length = float(self.n_columns)
 
     def spans(self, count: int, passes: float = 1.0) -> Iterator[tuple[int, int]]:
-        """Cut `count` rows, each to be read `passes` times, into short spells of work."""
+        """Split `count` rows, each read `passes` times, into ranges between deadline checks."""
         size = max(1, int(_ENTRIES_A_CALL / (passes * (self.row_length + 10))))
         for first in range(0, count, size):
             self.deadline.check()

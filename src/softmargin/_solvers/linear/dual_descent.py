@@ -1,4 +1,4 @@
-"""Dual coordinate descent with shrinking (Hsieh and others, 2008), for as long as it pays."""
+"""Dual coordinate descent with shrinking (Hsieh and others, 2008), while it makes progress."""
 
 import math
 from collections.abc import Callable
@@ -44,21 +44,21 @@ def descend(
     passes, goal, last_gap = 0.0, tol / 4, 1.0
 
     while solution.n_iter < max_iter:
-        order, awake = np.flatnonzero(loss.costs), np.zeros(beta.shape, dtype=bool)
-        awake[order] = True
-        n_present, worst = np.count_nonzero(awake), solution.optimality.violation * unit
+        order, active = np.flatnonzero(loss.costs), np.zeros(beta.shape, dtype=bool)
+        active[order] = True
+        n_present, worst = np.count_nonzero(active), solution.optimality.violation * unit
         round_end = min(passes + round_length, max_iter)
         while passes < round_end:
-            passes += max(np.count_nonzero(awake) / n_present, _SMALLEST_SHARE)
+            passes += max(np.count_nonzero(active) / n_present, _SMALLEST_SHARE)
             solution.n_iter = min(math.ceil(passes), max_iter)
             random.shuffle(order)
             shrink_beyond, worst = worst, 0.0
             for first, last in design.spans(len(order), passes=w.size / design.n_columns):
                 met = sweep(
-                    design.storage, order[first:last], loss, norms, beta, w, awake, shrink_beyond
+                    design.storage, order[first:last], loss, norms, beta, w, active, shrink_beyond
                 )
                 worst = max(worst, met)
-            order = order[awake[order].reshape(len(order), -1).any(axis=1)]
+            order = order[active[order].reshape(len(order), -1).any(axis=1)]
             if worst <= goal * unit or not len(order):
                 break
 

@@ -12,6 +12,7 @@ import scipy.sparse as sp
 from scipy.linalg import cho_solve, lapack, qr
 
 from softmargin._runtime.arrays import Floats, Rows
+from softmargin._solvers.conjugate_gradients import conjugate_gradients
 from softmargin._solvers.linear.design import Design, dense, stacked
 
 LARGEST_FACTOR = 4096  # rows of a triangular factor: 134 MB
@@ -23,7 +24,7 @@ _MOST_PRODUCTS = 2000
 
 
 class Hessian(Protocol):
-    """AᵀA. Only `blocks` is larger than the model, and only factoring may call it."""
+    """AᵀA. `blocks` yields the rows of A, which is costly, so it is only used for factoring."""
 
     n_rows: int
     n_columns: int
@@ -61,7 +62,7 @@ class RowHessian:
 
 
 class NewtonEquations:
-    """Solves by conjugate gradients until they once cost more than a factor, then by factors."""
+    """Uses conjugate gradients, and switches to factoring once that has proved cheaper."""
 
     def __init__(self) -> None:
         self._products_needed = _FEW_PRODUCTS
@@ -73,7 +74,7 @@ class NewtonEquations:
         if price <= self._products_needed and (d := factored(hessian, b)) is not None:
             return d
         limit = _MOST_PRODUCTS if price <= self._products_needed else min(price, _MOST_PRODUCTS)
-        d, solved = _conjugate_gradients(hessian, b, accuracy, math.ceil(limit))
+        d, solved = _solve_iteratively(hessian, b, accuracy, math.ceil(limit))
         if not solved and self._products_needed < price < math.inf:
             self._products_needed = math.ceil(4 * price)
             return self.solve(hessian, b, accuracy)
@@ -81,7 +82,7 @@ class NewtonEquations:
 
 
 def _cheaper_factor(hessian: Hessian) -> tuple[float, Callable[[Hessian, Floats], Floats | None]]:
-    """The way to factor, and its price in products with the Hessian."""
+    """The cheaper of the two factorizations, and its cost counted in Hessian products."""
     n, d, length = hessian.n_rows, hessian.n_columns, hessian.row_length
     by_columns = n * min(length**2, d * d / _BLAS_SPEEDUP) / 2 + d**3 / 6 / _BLAS_SPEEDUP
     by_rows = n * n * min(length, d / _BLAS_SPEEDUP) + n**3 / 6 / _BLAS_SPEEDUP + 1e6
@@ -94,25 +95,20 @@ def _cheaper_factor(hessian: Hessian) -> tuple[float, Callable[[Hessian, Floats]
     return by_rows / product, _solve_by_rows
 
 
-def _conjugate_gradients(
+def _solve_iteratively(
     hessian: Hessian, b: Floats, accuracy: float, limit: int
 ) -> tuple[Floats, bool]:
     # Hsia, Chiang and Lin (2018): on sparse data the full diagonal often does worse than none.
     scales = 1 + 0.01 * hessian.diagonal()
-    d, residual, search = np.zeros_like(b), b.copy(), b / scales
-    size = residual @ search
-    scaled_goal, plain_goal = accuracy**2 * size, accuracy**2 * (b @ b)
-    for _ in range(limit):
-        if not (size > scaled_goal or residual @ residual > plain_goal):
-            return d, True
-        image = search + hessian.product(search)
-        length = size / (search @ image)
-        d += length * search
-        residual -= length * image
-        scaled = residual / scales
-        size, last_size = residual @ scaled, size
-        search = scaled + size / last_size * search
-    return d, False
+    scaled_goal, plain_goal = accuracy**2 * (b @ (b / scales)), accuracy**2 * (b @ b)
+    d, n_products = conjugate_gradients(
+        lambda _, v: v + hessian.product(v[:, 0])[:, None],
+        lambda _, r: r / scales[:, None],
+        lambda _, r, sizes: (sizes <= scaled_goal) & (r[:, 0] @ r[:, 0] <= plain_goal),
+        b[:, None],
+        limit,
+    )
+    return d[:, 0], n_products < limit
 
 
 def triangular_root(gram: Floats, ridge: Floats, blocks: Iterable[Rows]) -> Floats:
@@ -132,7 +128,7 @@ def triangular_root(gram: Floats, ridge: Floats, blocks: Iterable[Rows]) -> Floa
 
 
 def absorbed(root: Floats, blocks: Iterable[Rows]) -> Floats:
-    """The triangular factor of `root`, which is one and is overwritten, above the `blocks`."""
+    """R in the QR factorization of triangular `root` stacked on `blocks`. Overwrites `root`."""
     for block in blocks:
         for first in range(0, block.shape[0], 1024):
             rows = dense(block[first : first + 1024])

@@ -1,7 +1,8 @@
 """Crammer and Singer's multiclass hinge: its optimality test and smoothed form.
 
-A class's *bid* for a row is its score, plus 1 if it is a wrong class. At the optimum only the
-highest bidders have multipliers below their limits, and those are called free.
+A class's augmented score is its score, plus 1 if it is a wrong class for the row. At the optimum,
+only the classes with a row's highest augmented score have multipliers below their limits. Those
+are called free.
 """
 
 import itertools
@@ -27,9 +28,9 @@ def _own(loss: MulticlassLoss) -> Mask:
 
 
 def _shortfalls(design: Design, loss: MulticlassLoss, w: Floats) -> Floats:
-    """How far each bid is below its row's highest."""
-    bids = _scores(design, loss, w) + ~_own(loss)
-    return bids.max(axis=1, keepdims=True) - bids
+    """How far each augmented score is below its row's highest."""
+    augmented = _scores(design, loss, w) + ~_own(loss)
+    return augmented.max(axis=1, keepdims=True) - augmented
 
 
 def _implied_weights(design: Design, beta: Floats) -> Floats:
@@ -127,10 +128,10 @@ class SmoothMulticlassLoss:
     def derivatives(self) -> tuple[Floats, _TieHessian, float]:
         beta = self._multipliers()
         hessian = _TieHessian(self._design, beta < self._limits, self._stiffnesses)
-        charge = np.vdot(beta - self._center, self._per_stiffness(beta - self._center))
+        proximal = np.vdot(beta - self._center, self._per_stiffness(beta - self._center))
         # The classes' gradients sum to 0. Rounding error in that sum would meet no curvature.
         gradient = -_implied_weights(self._design, beta).reshape(self._loss.n_classes, -1)
-        return (gradient - gradient.mean(axis=0)).reshape(-1), hessian, float(charge)
+        return (gradient - gradient.mean(axis=0)).reshape(-1), hessian, float(proximal)
 
     def aim(self, direction: Floats) -> float:
         self._shifts = _scores(self._design, self._loss, direction)

@@ -21,13 +21,13 @@ _POLISHING_STEPS = 3
 class SmoothLoss(Protocol):
     """A convex, piecewise quadratic function of the scores, at a current point.
 
-    Its slopes are the multipliers −β. A loss with kinks is smoothed by charging
+    Its slopes are the multipliers −β. A loss with kinks is smoothed by subtracting
     ‖β − center‖² / (2 stiffness) in the dual; moving the center to β again and again removes
     the smoothing's effect (the proximal point method).
     """
 
     def derivatives(self) -> tuple[Floats, Hessian, float]:
-        """The gradient in w, the Hessian, and twice the charge for β's distance from the center."""
+        """The gradient in w, the Hessian, and twice the proximal term."""
 
     def aim(self, direction: Floats) -> float:
         """Fix a direction, and return the most that it changes a score, in the loss's unit."""
@@ -88,7 +88,7 @@ def minimize(loss: SmoothLoss, solution: Solution, tol: float, max_iter: int) ->
     while solution.n_iter < max_iter:
         solution.n_iter += 1
         n_steps += 1
-        gradient, hessian, charge = loss.derivatives()
+        gradient, hessian, proximal = loss.derivatives()
         gradient += w
         direction = equations.solve(hessian, -gradient, 0.01 if n_polishing else 0.1)
         descent, move, length = -float(gradient @ direction), 0.0, 0.0
@@ -102,7 +102,7 @@ def minimize(loss: SmoothLoss, solution: Solution, tol: float, max_iter: int) ->
             # Full steps converge fast, so one that is no shorter than the last is rounding error.
             gaining = length != 1 or move < last_full_move
             last_full_move = move if length == 1 else math.inf
-            if gaining and move > max(tol, ROUNDING) and descent > 0.01 * charge:
+            if gaining and move > max(tol, ROUNDING) and descent > 0.01 * proximal:
                 continue
 
         found, noise = loss.optimality(w)

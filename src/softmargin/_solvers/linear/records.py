@@ -40,7 +40,7 @@ class MulticlassLoss(NamedTuple):
 
 @dataclass(frozen=True)
 class Optimality:
-    """How far weights w and multipliers β are from proving each other optimal."""
+    """How far weights w and multipliers β are from the optimum: KKT violation and duality gap."""
 
     violation: float = math.inf  # the worst row's optimality condition, in the loss's `unit`
     row_gap: float = math.inf  # the rows' share of the duality gap

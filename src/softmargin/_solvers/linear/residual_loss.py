@@ -134,11 +134,11 @@ class SmoothResidualLoss:
 
     def derivatives(self) -> tuple[Floats, RowHessian, float]:
         hessian, beta = self.hessian(), self._scores
-        gradient, charge = -self._design.transpose_dot(beta), 0.0
+        gradient, proximal = -self._design.transpose_dot(beta), 0.0
         if self._center is not None:
             beta -= self._center
-            charge = float(beta @ self._per_stiffness(beta))
-        return gradient, hessian, charge
+            proximal = float(beta @ self._per_stiffness(beta))
+        return gradient, hessian, proximal
 
     def aim(self, direction: Floats) -> float:
         self._score(direction)
@@ -162,7 +162,7 @@ class SmoothResidualLoss:
     def optimality(self, w: Floats) -> tuple[Optimality, float]:
         beta, scores = self.multipliers_and_scores(w)
         found = residual_optimality(self._design, self._loss, w, beta, scores)
-        if self._center is None:  # β answers the updated residuals, so all violation is noise
+        if self._center is None:  # β fits the updated residuals exactly, so this is rounding
             return found, found.violation
         drift = self._per_stiffness(self._center)
         drift += self._loss.targets

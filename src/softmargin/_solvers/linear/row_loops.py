@@ -120,12 +120,12 @@ def sweep_residual_dual(
     norms: Floats,
     beta: Floats,
     w: Floats,
-    awake: Mask,
+    active: Mask,
     shrink_beyond: float,
 ) -> float:
     """Optimize each multiplier in turn, keeping w = Xᵀβ, and return the worst violation met.
 
-    A multiplier held at a limit by more than `shrink_beyond` ceases to be `awake`.
+    A multiplier held at a limit by more than `shrink_beyond` is no longer `active` (shrinking).
     """
     values, columns, starts, bias = rows
     targets, costs, epsilon, squared, one_sided, _ = loss
@@ -140,7 +140,7 @@ def sweep_residual_dual(
         down = -pull - (epsilon if old <= 0 else -epsilon) if old > low else -np.inf
         violation = max(up, down)
         if violation < -shrink_beyond:
-            awake[i] = False
+            active[i] = False
         elif violation > 0:
             worst = max(worst, violation)
             curvature = norms[i] + ridge  # at 0 the step is infinite, and ends at a limit
@@ -212,30 +212,31 @@ def sweep_multiclass_dual(
     norms: Floats,
     beta: Floats,
     w: Floats,
-    awake: Mask,
+    active: Mask,
     shrink_beyond: float,
 ) -> float:
     """As `sweep_residual_dual`, with a multiplier for each row and class."""
     values, columns, starts, bias = rows
     labels, costs, n_classes, _ = loss
-    classes, bids, point = np.empty(n_classes, np.int64), np.empty(n_classes), np.empty(n_classes)
+    classes = np.empty(n_classes, np.int64)
+    augmented, point = np.empty(n_classes), np.empty(n_classes)
     worst = 0.0
     for i in order:
         size, own, highest, lowest_free = 0, -1, -np.inf, np.inf
         for m in range(n_classes):
-            if awake[i, m]:
-                bid = _dot(values, columns, starts, bias, i, w[m]) + (m != labels[i])
-                highest = max(highest, bid)
+            if active[i, m]:
+                score = _dot(values, columns, starts, bias, i, w[m]) + (m != labels[i])
+                highest = max(highest, score)
                 if beta[i, m] < (costs[i] if m == labels[i] else 0.0):
-                    lowest_free = min(lowest_free, bid)
+                    lowest_free = min(lowest_free, score)
                 own = size if m == labels[i] else own
-                classes[size], bids[size] = m, bid
+                classes[size], augmented[size] = m, score
                 size += 1
         if highest > lowest_free:
             worst = max(worst, highest - lowest_free)
             reach = 1 / norms[i] if norms[i] > 0 else 2 * costs[i]
             for k in range(size):
-                point[k] = beta[i, classes[k]] + reach * (highest - bids[k])
+                point[k] = beta[i, classes[k]] + reach * (highest - augmented[k])
             _project(point, size, own, costs[i])
             for k in range(size):
                 m = classes[k]
@@ -243,13 +244,13 @@ def sweep_multiclass_dual(
                     _add(values, columns, starts, bias, i, point[k] - beta[i, m], w[m])
                     beta[i, m] = point[k]
         # The row's own class stays while any other does, since it carries the limit of their sum.
-        n_awake = size
+        n_active = size
         for k in range(size):
-            if bids[k] < lowest_free - shrink_beyond:
-                n_awake -= 1
-                awake[i, classes[k]] = k == own
-        if n_awake <= 1:
-            awake[i] = False
+            if augmented[k] < lowest_free - shrink_beyond:
+                n_active -= 1
+                active[i, classes[k]] = k == own
+        if n_active <= 1:
+            active[i] = False
     return worst
 
 

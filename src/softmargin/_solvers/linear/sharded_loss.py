@@ -1,7 +1,8 @@
 """A squared loss over shards, for the same Newton's method that serves rows in memory.
 
-A shard remembers nothing: each pass works out its rows' residuals from the weights. So there are
-no multipliers to carry, and with them go coordinate descent and the augmented Lagrangian.
+Each pass recomputes the residuals from the weights. Shards keep no multipliers, so coordinate
+descent and the augmented Lagrangian are not available here. The `streaming` solver can fit the same
+loss, but it is built for costly kernel features and takes 2 to 7 times as long on plain ones.
 """
 
 from collections.abc import Callable, Iterator

@@ -24,7 +24,7 @@ NO_MARGIN = 1e-6
 _ROUNDING = 1e-9
 _NU_STEP = 0.7
 _SMALLEST_BATCH = 10
-# Shares of the center in the mixtures that are searched for hypotheses, and just for bounds.
+# Searches run at pull · (best dual point) + (1 - pull) · u. The probes only tighten the bound.
 _EXACT_PULLS: tuple[float, ...] = (0.5, 0.0)
 _GREEDY_PULLS: tuple[float, ...] = (0.0, 0.1, 0.3, 0.6)
 _PROBES = (0.9, 0.75, 0.25, 0.0)

@@ -2,20 +2,19 @@
 
 Rows are sampled by their leverage under an earlier estimate, which a few random projections
 measure (Cohen, Lee, Musco, Musco, Peng and Sidford, "Uniform Sampling for Matrix Approximation").
-A uniform sample would miss the lone rows that hold up a center in a sparse region.
+A uniform sample would miss the few rows that determine a center's weight in a sparse region.
 """
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from softmargin._gram.low_rank import Features
 from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._runtime.shards import Shard
 from softmargin._runtime.threads import Workers
-from softmargin._solvers.streaming.draws import CURVATURE, coins
+from softmargin._solvers.streaming.draws import CURVATURE, uniforms
 from softmargin._solvers.streaming.passes import Scope, scores
 from softmargin._solvers.streaming.tiles import sweep
 
@@ -33,7 +32,7 @@ class Recipe:
 
     features: Features  # in float64, whatever chooses the rows
     probes: Floats | None
-    whitening: Floats | None
+    whitening: Floats
     dtype: Any
 
 
@@ -65,7 +64,9 @@ def _sample(
         if probes is not None:
             probed = scores(tile, probes.reshape(len(probes), -1)).reshape(*weights.shape, -1)
             chances = np.fmin(1, weights * np.square(probed).sum(axis=2))
-            is_taken = coins(shard.start + rows, scope.sample.seed, CURVATURE)[:, None] < chances
+            is_taken = (
+                uniforms(shard.start + rows, scope.subsample.seed, CURVATURE)[:, None] < chances
+            )
             weights = np.divide(weights, chances, out=np.zeros(weights.shape), where=is_taken)
         return [rows[is_used := weights.any(axis=1)]], [weights[is_used]]
 
@@ -78,20 +79,18 @@ def _whitened(shard: Shard, workers: Workers, rows: Indices, recipe: Recipe) -> 
     """The rows' whitened features, and a column of ones."""
     width, whitening = recipe.features.width, recipe.whitening
     Z = np.ones((len(rows), width + 1), recipe.dtype)
-    plain = Z if whitening is None else np.empty((len(rows), width), whitening.dtype)
+    plain = np.empty((len(rows), width), whitening.dtype)
 
     def store(tile: Rows, some: Indices) -> tuple[int]:
-        plain[rows.searchsorted(some), :width] = tile.toarray() if sp.issparse(tile) else tile
+        plain[rows.searchsorted(some)] = tile
         return (0,)
 
     def whiten(columns: slice) -> None:
-        assert whitening is not None
         shard.deadline.check()
         Z[:, columns] = plain[:, : columns.stop] @ whitening[: columns.stop, columns]
 
     sweep(shard, workers, recipe.features, rows, store)
-    if whitening is not None:
-        workers.map(whiten, _blocks(width))
+    workers.map(whiten, _blocks(width))
     return Z
 
 
@@ -107,15 +106,3 @@ def _add_products(shard: Shard, workers: Workers, Z: Floats, hessian: Floats) ->
 def _blocks(size: int) -> list[slice]:
     """The longest parts of a triangle come first, so that the threads end together."""
     return [slice(max(0, stop - _BLOCK), stop) for stop in range(size, 0, -_BLOCK)]
-
-
-def hessian_diagonal(
-    shard: Shard, workers: Workers, scope: Scope, point: Floats
-) -> tuple[Floats, ...]:
-    def visit(tile: Rows, rows: Indices) -> tuple[Floats]:
-        curvatures = scope.curvatures(shard, tile, rows, point)
-        squares = tile.multiply(tile) if sp.issparse(tile) else np.square(tile)
-        return (np.vstack([squares.T @ curvatures, curvatures.sum(axis=0)]),)
-
-    found = sweep(shard, workers, scope.features, scope.rows(shard), visit)
-    return found or (np.zeros(point.shape),)

@@ -1,4 +1,4 @@
-"""Random choices of rows that depend on their positions, and not on how they lie in shards."""
+"""Random choices of rows that depend on their positions, not on how they are split in shards."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from softmargin._runtime.threads import Workers
 CENTERS, STAGES, CURVATURE = range(3)  # independent streams
 
 
-def coins(positions: Indices, seed: int, stream: int) -> Floats:
+def uniforms(positions: Indices, seed: int, stream: int) -> Floats:
     """A uniform number in (0, 1) for each position.
 
     SplitMix64: Steele, Lea and Flood, "Fast Splittable Pseudorandom Number Generators".
@@ -25,8 +25,8 @@ def coins(positions: Indices, seed: int, stream: int) -> Floats:
 
 
 @dataclass(frozen=True)
-class Sample:
-    """About this share of the rows that have weight. It holds every smaller sample of its seed."""
+class Subsample:
+    """About `share` of the rows with weight. For one seed, smaller shares lie within larger."""
 
     seed: int
     share: float = 1.0
@@ -37,7 +37,7 @@ class Sample:
             return rows
         rows = np.arange(len(shard.y)) if shard.weight is None else np.flatnonzero(shard.weight)
         if self.share < 1:
-            rows = rows[coins(shard.start + rows, self.seed, STAGES) < self.share]
+            rows = rows[uniforms(shard.start + rows, self.seed, STAGES) < self.share]
             shard.memo["sample"] = self, rows
         return rows
 
@@ -64,7 +64,7 @@ def _candidates(
     if class_weights is not None:
         weights = weights * class_weights[labels]
     rows = np.flatnonzero(weights)
-    keys = np.log(-np.log(coins(shard.start + rows, seed, CENTERS))) - np.log(weights[rows])
+    keys = np.log(-np.log(uniforms(shard.start + rows, seed, CENTERS))) - np.log(weights[rows])
     if len(rows) > count:  # spares sorting them all
         is_near_top = keys <= np.partition(keys, count)[count]
         is_short = np.bincount(labels[rows[is_near_top]], minlength=int(labels.max()) + 1) < quota

@@ -1,4 +1,4 @@
-"""The best length of a step, from sums that the pass at its far end gathers.
+"""The best length of a step, from sums gathered while its end point is evaluated.
 
 Along the step the loss's slope is a + b·t, where a and b change as rows cross the margin. A table
 holds those changes between the points of a fixed grid, so that tables add over rows.

@@ -16,10 +16,10 @@ from softmargin._runtime.deadline import Deadline, OutOfTime
 from softmargin._runtime.shards import Shards
 from softmargin._solvers.conjugate_gradients import conjugate_gradients
 from softmargin._solvers.status import Status
-from softmargin._solvers.streaming.draws import Sample
+from softmargin._solvers.streaming.draws import Subsample
 from softmargin._solvers.streaming.losses import Loss
 from softmargin._solvers.streaming.objective import Objective, Point
-from softmargin._solvers.streaming.preconditioner import preconditioner_for
+from softmargin._solvers.streaming.preconditioner import Preconditioner
 
 _GROWTH = 4
 _EASY = 100  # a row's curvature times its squared length
@@ -49,7 +49,7 @@ def solve(
     features: Features,
     loss: Loss,
     *,
-    whitening: Floats | None,
+    whitening: Floats,
     fit_intercept: bool,
     tol: float,
     max_iter: float,
@@ -64,14 +64,16 @@ def solve(
     move the active rows' scores by at most `tol` in root mean square, in units of the margin or of
     the target's spread. `rough` are the features in float32, which may speed up the steps.
     """
-    objective = Objective(shards, features, loss, whitening, fit_intercept, Sample(seed), deadline)
+    objective = Objective(
+        shards, features, loss, whitening, fit_intercept, Subsample(seed), deadline
+    )
     objective.rough = rough
     search = _Search(objective, tol, max_iter, report)
     n_groups = -(-loss.n_machines // search.preconditioner.group_size)
     groups = np.array_split(np.arange(loss.n_machines), n_groups)
     try:
         for share, discount in search.stages(shards.n_rows):
-            objective.sample, objective.discount = Sample(seed, share), discount
+            objective.subsample, objective.discount = Subsample(seed, share), discount
             for group in groups:
                 search.descend(group)
     except OutOfTime:
@@ -100,7 +102,7 @@ class _Search:
         report: Callable[[str], object] | None,
     ) -> None:
         self._objective, self._tol, self._max_iter, self._report = objective, tol, max_iter, report
-        self.preconditioner = preconditioner_for(objective)
+        self.preconditioner = Preconditioner(objective)
         n_machines = objective.loss.n_machines
         self.weights = np.zeros((objective.features.width + 1, n_machines))
         self.weights[-1] = objective.best_constant
@@ -112,7 +114,7 @@ class _Search:
 
     @property
     def _is_final(self) -> bool:
-        return self._objective.sample.share == self._objective.discount == 1
+        return self._objective.subsample.share == self._objective.discount == 1
 
     def stages(self, n_rows: int) -> Iterator[tuple[float, float]]:
         """Shares of the rows and discounts on the costs, which both rise to 1.
@@ -230,7 +232,7 @@ class _Search:
         if self._report is not None:
             self._report(
                 f"step {self.n_steps[machines].max()}, pass {objective.n_passes}: "
-                f"{objective.sample.share:.2%} of the rows, {point.n_rows:,} active, "
+                f"{objective.subsample.share:.2%} of the rows, {point.n_rows:,} active, "
                 f"objective {point.value.sum():.8g}, duality gap {gaps.sum():.2g}"
             )
         return point

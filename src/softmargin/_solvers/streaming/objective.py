@@ -12,7 +12,7 @@ from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.errors import UnfittableError
 from softmargin._runtime.shards import Shards
 from softmargin._solvers.streaming import line_search, passes, survey
-from softmargin._solvers.streaming.draws import Sample
+from softmargin._solvers.streaming.draws import Subsample
 from softmargin._solvers.streaming.losses import Loss
 
 _MOST_CUTS = 6
@@ -48,13 +48,13 @@ class Objective:
         shards: Shards,
         features: Features,
         loss: Loss,
-        whitening: Floats | None,
+        whitening: Floats,
         fit_intercept: bool,
-        sample: Sample,
+        subsample: Subsample,
         deadline: Deadline,
     ) -> None:
         self.features, self.loss, self.whitening = features, loss, whitening
-        self.fit_intercept, self.sample, self.deadline = fit_intercept, sample, deadline
+        self.fit_intercept, self.subsample, self.deadline = fit_intercept, subsample, deadline
         self._shards, self.n_passes, self._n_sampled = shards, 0, 0
         # Steps may be found with float32 features, while points are always judged in float64.
         self.rough: KernelFeatures | None = None
@@ -65,17 +65,14 @@ class Objective:
         )
         self._unit = spread if loss.is_quadratic else np.ones(loss.n_machines)
         self._resolution = 4 * _EPSILON * (np.abs(self.best_constant) + self._unit)
-        has_ball = fit_intercept or whitening is not None
-        self.radius = survey.largest_length(shards, features) if has_ball else 0.0
+        self.radius = survey.largest_length(shards, features)
 
     def coef(self, weights: Floats) -> Floats:
-        if self.whitening is None:
-            return weights
         return np.vstack([self.whitening @ weights[:-1], weights[-1]])
 
     def _with_penalty(self, of_loss: Floats, weights: Floats) -> Floats:
         """A derivative of the loss by the coefficients, as one of the objective by the weights."""
-        of_weights = of_loss[:-1] if self.whitening is None else self.whitening.T @ of_loss[:-1]
+        of_weights = self.whitening.T @ of_loss[:-1]
         return np.vstack([of_weights + weights[:-1], of_loss[-1] * self.fit_intercept])
 
     def _run(
@@ -85,7 +82,7 @@ class Objective:
         self.n_passes += 1
         loss, number = self.loss.only(machines, self.discount), after.number if after else None
         rough = self.rough if self.allows_rough and needed == passes.AT_POINT else None
-        scope = passes.Scope(rough or self.features, loss, self.sample, number, needed)
+        scope = passes.Scope(rough or self.features, loss, self.subsample, number, needed)
         return self._shards.sum(task, scope, *arguments)
 
     def on_active_rows(self, task: Callable[..., Any], point: Point, *arguments: Any) -> Any:

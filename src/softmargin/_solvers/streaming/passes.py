@@ -14,7 +14,7 @@ from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._runtime.shards import Shard
 from softmargin._runtime.threads import Workers
 from softmargin._solvers.streaming import line_search
-from softmargin._solvers.streaming.draws import Sample
+from softmargin._solvers.streaming.draws import Subsample
 from softmargin._solvers.streaming.losses import Loss
 from softmargin._solvers.streaming.tiles import sweep
 
@@ -30,7 +30,7 @@ class Scope:
 
     features: Features
     loss: Loss
-    sample: Sample
+    subsample: Subsample
     after: int | None
     needed: int
 
@@ -40,7 +40,7 @@ class Scope:
 
     def rows(self, shard: Shard) -> Indices:
         if self.needed == ANY or (activity := self.activity(shard)) is None:
-            return self.sample.rows(shard)
+            return self.subsample.rows(shard)
         return np.flatnonzero(activity >= self.needed)
 
     def curvatures(self, shard: Shard, tile: Rows, rows: Indices, point: Floats) -> Floats:

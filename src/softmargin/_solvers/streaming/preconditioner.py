@@ -1,6 +1,6 @@
 """An approximate inverse Hessian for each machine, and the choice of when to renew it.
 
-Costs are counted, in rough nanoseconds of one core, so that a fit repeats exactly.
+Costs are estimated in nanoseconds of one core, not timed, so that a fit is reproducible.
 """
 
 import numpy as np
@@ -11,7 +11,6 @@ from softmargin._runtime.errors import UnfittableError
 from softmargin._solvers.streaming import curvature
 from softmargin._solvers.streaming.objective import Objective, Point
 
-_MOST_PLAIN_COLUMNS = 1024
 _N_PROBES = 8
 _HELD_BYTES = 1 << 28
 _NEGLIGIBLE_COST = 1e7
@@ -20,35 +19,7 @@ _EPSILON32 = float(np.finfo(np.float32).eps)
 _OVERSAMPLING = 5, 64
 
 
-class Diagonal:
-    """For features so many that a matrix would cost more than it saves."""
-
-    def __init__(self, objective: Objective) -> None:
-        self._objective = objective
-        self._diagonal = np.ones((objective.features.width + 1, objective.loss.n_machines))
-        self.group_size = max(1, _HELD_BYTES // (128 * objective.features.width))
-        self.first_rows = max(20_000, 4 * objective.features.width)
-        self.patience, self.is_stale = 200, True
-        self.dimensions = np.full(objective.loss.n_machines, float(objective.features.width))
-
-    def begin(self, point: Point) -> None:
-        self.renew(point)
-
-    def renew(self, point: Point) -> None:
-        (diagonal,) = self._objective.on_active_rows(curvature.hessian_diagonal, point)
-        # Damped, as in Galli and Lin, "A Study on Truncated Newton Methods for Linear
-        # Classification": the whole diagonal can be worse than none.
-        self._diagonal[:, point.machines] = 1 + 0.01 * diagonal
-        self.is_stale = False
-
-    def record(self, point: Point, n_products: int) -> None:
-        self.is_stale = n_products > 5
-
-    def solve(self, machines: Indices, vectors: Floats) -> Floats:
-        return vectors / self._diagonal[:, machines]
-
-
-class Sampled:
+class Preconditioner:
     """Cholesky factors of sampled Hessians, for one group of machines at a time."""
 
     def __init__(self, objective: Objective) -> None:
@@ -57,7 +28,7 @@ class Sampled:
         self._size = self._width + objective.fit_intercept
         self._factors: dict[int, Floats] = {}
         self._probes: dict[int, tuple[Floats, float]] = {}  # and the load behind them
-        self._noise = np.random.default_rng(objective.sample.seed).normal(
+        self._noise = np.random.default_rng(objective.subsample.seed).normal(
             scale=_N_PROBES**-0.5, size=(self._size, _N_PROBES)
         )
         self._row_cost = self._width**2 / 30
@@ -71,7 +42,7 @@ class Sampled:
     @property
     def _load(self) -> float:
         """The share of the whole loss that the present stage bears."""
-        return self._objective.sample.share * self._objective.discount
+        return self._objective.subsample.share * self._objective.discount
 
     def _pass_cost(self, point: Point) -> float:
         features = self._objective.features
@@ -127,7 +98,7 @@ class Sampled:
             rate = self._effort * np.clip(affordable, *_OVERSAMPLING) / self._load
             earlier = [self._probes[owner] for owner in owners]
             probes = np.stack([each * np.sqrt(rate * load) for each, load in earlier], axis=1)
-        if whitening is None or self._effort > 1:
+        if self._effort > 1:
             return curvature.Recipe(objective.features, probes, whitening, np.float64)
         # float32 serves where its rounding stays below the penalty's own curvature, which is 1.
         rounding = _EPSILON32 * point.mass.max() * objective.radius**2
@@ -168,11 +139,3 @@ class Sampled:
             half = lapack.dtrtrs(self._factors[owner], vectors[:size, column], trans=1)[0]
             out[:size, column] = lapack.dtrtrs(self._factors[owner], half)[0]
         return out
-
-
-Preconditioner = Diagonal | Sampled
-
-
-def preconditioner_for(objective: Objective) -> Preconditioner:
-    is_wide = objective.whitening is None and objective.features.width > _MOST_PLAIN_COLUMNS
-    return Diagonal(objective) if is_wide else Sampled(objective)

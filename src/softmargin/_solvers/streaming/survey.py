@@ -1,4 +1,4 @@
-"""Passes that need no kernel tiles: what a fit must know of its rows before it starts."""
+"""Passes that need no kernel tiles: the statistics that a fit needs before it starts."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Going through a shard's features one tile at a time, and keeping those that are dear."""
+"""Going through a shard's features one tile at a time, with a cache for costly ones."""
 
 from collections.abc import Callable
 from typing import Any
