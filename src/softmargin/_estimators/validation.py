@@ -9,16 +9,11 @@ import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import (
-    _check_n_features,
-    check_consistent_length,
-    column_or_1d,
-    validate_data,
-)
+from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
 
 from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._runtime.errors import UnfittableError
-from softmargin._runtime.sklearn_private import Interval
+from softmargin._runtime.sklearn_private import Interval, check_n_features
 from softmargin._solvers.status import Status
 
 POSITIVE = Interval(Real, 0, None, closed="neither")
@@ -39,7 +34,7 @@ def checked_rows(
         # The general checks below would take longer than a small fit or prediction.
         _refuse_non_finite(X, None)
         if reset or X.shape[1] != getattr(estimator, "n_features_in_", None):
-            _check_n_features(estimator, X, reset=reset)
+            check_n_features(estimator, X, reset=reset)
         return X
     validate_data(estimator, X, reset=reset, skip_check_array=True, ensure_2d=False)  # names
     keeps_type = as_stored and isinstance(X, np.ndarray) and X.dtype.kind in "biuf"
@@ -56,7 +51,7 @@ def checked_rows(
         X = _canonical(X)
     names = getattr(estimator, "feature_names_in_", ())
     _refuse_non_finite(X, names if len(names) == X.shape[1] else None)
-    _check_n_features(estimator, X, reset=reset)
+    check_n_features(estimator, X, reset=reset)
     return X
 
 

@@ -7,10 +7,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from softmargin._runtime.arrays import Floats
+from softmargin._runtime.public import public
 from softmargin.bounds._numbers import count, finite_values, positive
 from softmargin.bounds._slacks import slacks
 
 
+@public
 @dataclass(frozen=True, kw_only=True)
 class Embedding:
     """Gives each training row a coordinate of its own: row i becomes (xᵢ, Δeᵢ), with Δ = `shift`.
