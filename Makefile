@@ -4,17 +4,26 @@ BIN := $(VENV)/bin
 # Compiling every installed module takes a minute. Those that are used are compiled once, on import.
 INSTALL := $(BIN)/pip install --quiet --no-compile --editable
 unexport PYTHONDONTWRITEBYTECODE
+# The two processes start on different folders, which compile different loops.
+PYTEST := pytest -q -rfEs -n 2 --dist worksteal
+# Every seventh test, without scikit-learn's own suite.
+QUICK := --sample 7 -k 'not its_own_suite'
 
-.PHONY: demo test lint benchmark clean
+# Idle threads sleep at once, and leave the cores to the other process.
+test quick: export OPENBLAS_THREAD_TIMEOUT := 4
+test quick: export OMP_WAIT_POLICY := passive
+
+.PHONY: demo test quick lint benchmark clean
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/write_demo_csv.py build/breast_cancer.csv
 	$(BIN)/softmargin fit build/breast_cancer.csv --target diagnosis -o build/breast_cancer.model
 
-# Idle threads sleep at once, and the two processes start on different folders, which compile
-# different loops.
 test: lint
-	OPENBLAS_THREAD_TIMEOUT=4 OMP_WAIT_POLICY=passive $(BIN)/pytest -q -rfEs -n 2 --dist worksteal
+	$(BIN)/$(PYTEST)
+
+quick: lint
+	$(BIN)/$(PYTEST) $(QUICK)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

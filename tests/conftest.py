@@ -8,6 +8,16 @@ def run():
     return command.run
 
 
+def pytest_addoption(parser):
+    parser.addoption("--sample", type=int, default=1, metavar="N", help="run every Nth test")
+
+
+def pytest_collection_modifyitems(config, items):
+    step = config.getoption("--sample")
+    config.hook.pytest_deselected(items=[item for i, item in enumerate(items) if i % step])
+    items[:] = items[::step]
+
+
 def pytest_itemcollected(item):
     """A fit that falls short, or arithmetic that overflows, fails any test that did not ask for it.
 
