@@ -22,7 +22,7 @@ def conjugate_gradients(
     solution, live = np.zeros(right.shape), np.arange(right.shape[1])
     residuals = right.copy()
     directions = precondition(live, residuals)
-    sizes = np.vecdot(residuals, directions, axis=0)
+    sizes = np.vecdot(residuals.T, directions.T)
     goes_on, n_products = sizes > 0, 0
     while goes_on.any() and n_products < max_products:
         if not goes_on.all():
@@ -30,12 +30,12 @@ def conjugate_gradients(
             residuals, directions = residuals[:, goes_on], directions[:, goes_on]
         images = product(live, directions)
         n_products += 1
-        curvatures = np.vecdot(directions, images, axis=0)
+        curvatures = np.vecdot(directions.T, images.T)
         lengths = np.divide(sizes, curvatures, out=np.zeros(len(live)), where=curvatures > 0)
         solution[:, live if len(live) < right.shape[1] else slice(None)] += lengths * directions
         residuals -= lengths * images
         corrections = precondition(live, residuals)
-        previous, sizes = sizes, np.vecdot(residuals, corrections, axis=0)
+        previous, sizes = sizes, np.vecdot(residuals.T, corrections.T)
         directions = corrections + sizes / previous * directions
         goes_on = (lengths > 0) & (sizes > 0) & ~is_solved(live, residuals, sizes)
     return solution, n_products
