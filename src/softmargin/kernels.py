@@ -11,13 +11,12 @@ estimators evaluate the same values in compiled tiles.
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.spatial.distance import cdist
 
 from softmargin._runtime.arrays import Floats, Rows, summed_by
 
@@ -41,6 +40,10 @@ _DENSE_BLOCK_VALUES = 1 << 22
 
 class Kernel(ABC):
     """A symmetric similarity between rows. A subclass needs only `evaluate`."""
+
+    name: ClassVar[str]  # what an estimator's `kernel` argument calls it
+    title: ClassVar[str]  # what a report calls it
+    tunable: ClassVar[tuple[str, ...]] = ()  # the parameters that a Gaussian process optimizes
 
     def __call__(self, X: Any, Y: Any = None) -> Floats:
         """The float64 matrix of k(x, y) for each row x of X and y of Y, which defaults to X."""
@@ -69,6 +72,38 @@ class Kernel(ABC):
         """True only where that is known for all inputs."""
         return False
 
+    @property
+    def is_builtin(self) -> bool:
+        """Whether the formula is one of this module's. A user's subclass may have changed it."""
+        return type(self).__module__ == __name__ and not isinstance(self, Function | Pairwise)
+
+    @property
+    def parts(self) -> dict[str, "Kernel"]:
+        """The kernels that a sum, product or normalization is made of, by field name."""
+        values = vars(self).items() if self.is_builtin else ()
+        return {name: value for name, value in values if isinstance(value, Kernel)}
+
+    @property
+    def leaves(self) -> list["Kernel"]:
+        """The simple kernels that it is made of, left to right."""
+        return [leaf for part in self.parts.values() for leaf in part.leaves] or [self]
+
+    @property
+    def max_diagonal(self) -> float | None:
+        """The largest k(x, x) over all inputs; None if that is infinite or unknown."""
+        largest = self._largest() if self.is_builtin else math.inf
+        return largest if largest < math.inf else None
+
+    def _largest(self) -> float:
+        return math.inf
+
+    def gradient(self, evaluate: Callable[["Kernel"], Floats]) -> tuple[Floats, dict[str, Floats]]:
+        """Its values, and their derivatives by the logarithm of each `tunable` parameter.
+
+        `evaluate(kernel)` gives any simple kernel's values at the pairs of rows in question.
+        """
+        return evaluate(self), {}
+
     def normalized(self) -> "Normalized":
         """This kernel with every row scaled to unit length in its feature space."""
         return Normalized(self)
@@ -90,6 +125,8 @@ class Kernel(ABC):
 class Linear(Kernel):
     """k(x, y) = ⟨x, y⟩."""
 
+    name = title = "linear"
+
     def evaluate(self, X: Rows, Y: Rows) -> Floats:
         return _inner_products(X, Y)
 
@@ -105,6 +142,7 @@ class Linear(Kernel):
 class Polynomial(Kernel):
     """k(x, y) = (gamma ⟨x, y⟩ + coef0) ** degree."""
 
+    name, title, tunable = "poly", "polynomial", ("gamma", "coef0")
     degree: int = 3
     gamma: float = 1.0
     coef0: float = 0.0
@@ -125,11 +163,18 @@ class Polynomial(Kernel):
     def is_positive_semidefinite(self) -> bool:
         return bool(self.coef0 >= 0)
 
+    def gradient(self, evaluate: Callable[[Kernel], Floats]) -> tuple[Floats, dict[str, Floats]]:
+        product = self.gamma * evaluate(Linear())
+        base = product + self.coef0
+        slope = self.degree * base ** max(self.degree - 1, 0)
+        return base**self.degree, {"gamma": slope * product, "coef0": slope * self.coef0}
+
 
 @dataclass(frozen=True)
 class Sigmoid(Kernel):
     """k(x, y) = tanh(gamma ⟨x, y⟩ + coef0), which is not positive semidefinite."""
 
+    name = title = "sigmoid"
     gamma: float = 1.0
     coef0: float = 0.0
 
@@ -145,11 +190,20 @@ class Sigmoid(Kernel):
 
 
 @dataclass(frozen=True)
-class _Decaying(Kernel):
+class Radial(Kernel):
+    """k(x, y) = exp(−gamma ‖x − y‖ ** power), in the 1-norm or the 2-norm."""
+
+    norm: ClassVar[int]
+    power: ClassVar[int]  # 1 or `norm`
+    tunable = ("gamma",)
     gamma: float = 1.0
 
     def __post_init__(self) -> None:
         _check_number("gamma", self.gamma, lowest=0)
+
+    def evaluate(self, X: Rows, Y: Rows) -> Floats:
+        sums = _distances(X, Y, "sqeuclidean" if self.norm == 2 else "cityblock")
+        return np.exp(-self.gamma * sums ** (self.power / self.norm))
 
     def diagonal(self, X: Any) -> Floats:
         return np.ones(np.shape(X)[0])
@@ -158,27 +212,38 @@ class _Decaying(Kernel):
     def is_positive_semidefinite(self) -> bool:
         return True
 
+    def _largest(self) -> float:
+        return 1.0
+
+    def gradient(self, evaluate: Callable[[Kernel], Floats]) -> tuple[Floats, dict[str, Floats]]:
+        values = evaluate(self)
+        return values, {"gamma": values * np.log(np.where(values > 0, values, 1))}
+
+    @classmethod
+    def typical_distance(cls, variances: Floats) -> float:
+        """‖x − y‖ ** power for two rows that are one standard deviation apart in every column."""
+        return float((variances ** (cls.norm / 2)).sum() ** (cls.power / cls.norm))
+
 
 @dataclass(frozen=True)
-class RBF(_Decaying):
+class RBF(Radial):
     """k(x, y) = exp(−gamma ‖x − y‖₂²)."""
 
-    def evaluate(self, X: Rows, Y: Rows) -> Floats:
-        return np.exp(-self.gamma * _distances(X, Y, "sqeuclidean"))
+    name, title, norm, power = "rbf", "Gaussian (RBF)", 2, 2
 
 
 @dataclass(frozen=True)
-class Laplacian(_Decaying):
+class Laplacian(Radial):
     """k(x, y) = exp(−gamma ‖x − y‖₁)."""
 
-    def evaluate(self, X: Rows, Y: Rows) -> Floats:
-        return np.exp(-self.gamma * _distances(X, Y, "cityblock"))
+    name, title, norm, power = "laplacian", "Laplacian", 1, 1
 
 
 @dataclass(frozen=True)
 class Constant(Kernel):
     """k(x, y) = value. A number added to a kernel, or multiplying it, becomes one of these."""
 
+    tunable = ("value",)
     value: float = 1.0
 
     def __post_init__(self) -> None:
@@ -194,6 +259,12 @@ class Constant(Kernel):
     def is_positive_semidefinite(self) -> bool:
         return True
 
+    def _largest(self) -> float:
+        return float(self.value)
+
+    def gradient(self, evaluate: Callable[[Kernel], Floats]) -> tuple[Floats, dict[str, Floats]]:
+        return (values := evaluate(self)), {"value": values}
+
 
 @dataclass(frozen=True)
 class Function(Kernel):
@@ -203,6 +274,26 @@ class Function(Kernel):
 
     def evaluate(self, X: Rows, Y: Rows) -> Any:
         return self.function(X, Y)
+
+
+@dataclass(frozen=True)
+class Pairwise(Kernel):
+    """A name, or a function of two rows, that scikit-learn's `pairwise_kernels` evaluates."""
+
+    metric: Any
+    parameters: dict[str, Any]
+
+    def evaluate(self, X: Rows, Y: Rows) -> Any:
+        from sklearn.metrics.pairwise import pairwise_kernels
+
+        # Y=None halves the calls of a function, and is when a WhiteKernel adds its noise.
+        other = None if Y is X else self._usable(Y)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return pairwise_kernels(self._usable(X), other, metric=self.metric, **self.parameters)
+
+    def _usable(self, X: Rows) -> Rows:
+        is_chi2 = self.metric in ("chi2", "additive_chi2")
+        return np.require(_dense(X), requirements="W") if is_chi2 else X
 
 
 @dataclass(frozen=True)
@@ -225,6 +316,10 @@ class Sum(_Pair):
     def diagonal(self, X: Any) -> Floats:
         return self.left.diagonal(X) + self.right.diagonal(X)
 
+    def _largest(self) -> float:
+        left, right = self.left.max_diagonal, self.right.max_diagonal
+        return math.inf if left is None or right is None else left + right
+
 
 @dataclass(frozen=True)
 class Product(_Pair):
@@ -236,6 +331,10 @@ class Product(_Pair):
     def diagonal(self, X: Any) -> Floats:
         return self.left.diagonal(X) * self.right.diagonal(X)
 
+    def _largest(self) -> float:
+        left, right = self.left.max_diagonal, self.right.max_diagonal
+        return math.inf if left is None or right is None else left * right
+
 
 @dataclass(frozen=True)
 class Normalized(Kernel):
@@ -244,20 +343,47 @@ class Normalized(Kernel):
     kernel: Kernel
 
     def evaluate(self, X: Rows, Y: Rows) -> Floats:
-        return self._inverse_lengths(X)[:, None] * self.kernel(X, Y) * self._inverse_lengths(Y)
+        return self.inverse_lengths(X)[:, None] * self.kernel(X, Y) * self.inverse_lengths(Y)
 
     def diagonal(self, X: Any) -> Floats:
-        return (self._inverse_lengths(X) > 0).astype(np.float64)
+        return (self.inverse_lengths(X) > 0).astype(np.float64)
 
     @property
     def is_positive_semidefinite(self) -> bool:
         return self.kernel.is_positive_semidefinite
 
-    def _inverse_lengths(self, X: Rows) -> Floats:
+    def _largest(self) -> float:
+        return 1.0
+
+    def inverse_lengths(self, X: Rows) -> Floats:
         squared = self.kernel.diagonal(X)
         if not ((squared >= 0) & (squared < np.inf)).all():
             raise ValueError(f"Cannot normalize {self.kernel}: a k(x, x) is negative or infinite.")
         return np.divide(1, np.sqrt(squared), out=np.zeros_like(squared), where=squared > 0)
+
+
+_NAMED: list[type[Kernel]] = [Linear, Polynomial, Sigmoid, *Radial.__subclasses__()]
+BY_NAME = {kind.name: kind for kind in _NAMED}
+RADIAL_NAMES = tuple(kind.name for kind in Radial.__subclasses__())
+SKLEARN_ONLY_NAMES = {"polynomial", "cosine", "chi2", "additive_chi2"}
+
+
+def named(name: str, gamma: float, degree: float, coef0: float) -> Kernel:
+    """The kernel that an estimator's arguments describe. It ignores those that it does not have."""
+    if name == "cosine":
+        return Linear().normalized()
+    if name in ("chi2", "additive_chi2"):
+        return Pairwise(name, {"gamma": float(gamma)} if name == "chi2" else {})
+    kind: Any = BY_NAME.get("poly" if name == "polynomial" else name)
+    if kind is None:
+        raise ValueError(f"No kernel is called {name!r}. The names are {', '.join(BY_NAME)}.")
+    given = {"degree": degree, "gamma": gamma, "coef0": coef0}
+    values = {field.name: float(given[field.name]) for field in fields(kind)}
+    if kind is not Polynomial:
+        return kind(**values)
+    if degree != int(degree):
+        return Pairwise("poly", values)
+    return Polynomial(int(degree), values["gamma"], values["coef0"])
 
 
 def _check_number(name: str, value: Any, lowest: float = -math.inf) -> None:
@@ -302,7 +428,9 @@ def _squared_norms(X: Any) -> Floats:
 
 
 def _distances(X: Rows, Y: Rows, metric: str) -> Floats:
-    """From differences, so that an offset costs nothing. Both metrics add over columns."""
+    """From differences, so that an offset loses no precision. Both metrics add over columns."""
+    from scipy.spatial.distance import cdist
+
     if not (sp.issparse(X) or sp.issparse(Y)):
         return cdist(X, Y, metric)
     X, Y = sp.csr_array(X), sp.csr_array(Y)

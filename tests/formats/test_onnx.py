@@ -348,7 +348,7 @@ def slightly_off(function):
 @pytest.mark.parametrize(
     ("owner", "name", "fault", "what"),
     [
-        (kernel_sums, "_squared_distances", slightly_off, "scores of SVC"),
+        (kernel_sums, "_distances", slightly_off, "scores of SVC"),
         (duels, "probabilities", slightly_off, "probabilities of SVC"),
         (duels, "votes", lambda votes: duels.one_vs_rest, "prediction"),
         (scalers.FORMULAS, "sklearn.StandardScaler", slightly_off, "rows that reach SVC"),

@@ -116,3 +116,18 @@ def test_empty_columns_cost_nothing(kernel):
     X, Y = rows("sparse", 20), rows("sparse", 9)
     found = kernel_matrix(kernel, spread_out(X), spread_out(Y), Workers())
     assert_allclose(found, kernel(X, Y), atol=1e-14)
+
+
+def test_an_unknown_name_is_refused():
+    with pytest.raises(ValueError, match="No kernel is called 'matern'"):
+        kernels.named("matern", 1.0, 3, 0.0)
+
+
+def test_a_subclass_does_not_inherit_the_largest_diagonal():
+    class Doubled(kernels.RBF):
+        def evaluate(self, X, Y):
+            return 2 * super().evaluate(X, Y)
+
+    assert (3 * kernels.RBF() + kernels.Linear().normalized()).max_diagonal == 4
+    assert (kernels.RBF() + kernels.Linear()).max_diagonal is None
+    assert (2 * Doubled()).max_diagonal is None

@@ -1,4 +1,4 @@
-"""What the support vector machines' `kernel` argument and X mean together."""
+"""Turning an estimator's `kernel` argument and X into a kernel and its training rows."""
 
 import warnings
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from softmargin._gram.binding import NumberedRows, PrecomputedRows
 from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._runtime.sklearn_private import num_samples, safe_indexing
 
-KERNEL_NAMES = {"linear", "poly", "rbf", "sigmoid", "laplacian", "precomputed"}
+KERNEL_NAMES = {*kernels.BY_NAME, "precomputed"}
 _CHUNK_VALUES = 1 << 18
 
 
@@ -27,14 +27,8 @@ def resolved_kernel(estimator: Any, X: Rows) -> kernels.Kernel | None:
         return name
     if callable(name) or name == "precomputed":
         return None
-    if name == "linear":
-        return kernels.Linear()
-    gamma = _resolved_gamma(estimator.gamma, X)
-    if name == "poly":
-        return kernels.Polynomial(int(estimator.degree), gamma, float(estimator.coef0))
-    if name == "sigmoid":
-        return kernels.Sigmoid(gamma, float(estimator.coef0))
-    return kernels.RBF(gamma) if name == "rbf" else kernels.Laplacian(gamma)
+    gamma = 0.0 if name == "linear" else _resolved_gamma(estimator.gamma, X)
+    return kernels.named(name, gamma, estimator.degree, estimator.coef0)
 
 
 def _resolved_gamma(gamma: str | float, X: Rows) -> float:

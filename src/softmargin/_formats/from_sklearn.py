@@ -14,13 +14,13 @@ from sklearn.exceptions import NotFittedError
 
 from softmargin._estimators.linear.svc import LinearSVC
 from softmargin._estimators.linear.svr import LinearSVR
-from softmargin._estimators.named_kernels import Pairwise, named_kernel
 from softmargin._estimators.ridge.kernel_ridge import KernelRidge
 from softmargin._estimators.svm.imported import adopt
 from softmargin._estimators.svm.one_class import OneClassSVM
 from softmargin._estimators.svm.svc import SVC, NuSVC
 from softmargin._estimators.svm.svr import SVR, NuSVR
 from softmargin._guarantees.certified_fit import CertifiedFit
+from softmargin.kernels import Pairwise, named
 
 _OURS: dict[type, type] = {
     sklearn.svm.SVC: SVC,
@@ -161,7 +161,7 @@ def _adopt_machine(ours: Any, theirs: Any) -> None:
     if callable(theirs.kernel):
         known["_callable_rows"] = copy.deepcopy(theirs._BaseLibSVM__Xfit)
     elif theirs.kernel != "precomputed":
-        kernel = named_kernel(theirs.kernel, theirs._gamma, theirs.degree, theirs.coef0)
+        kernel = named(theirs.kernel, theirs._gamma, theirs.degree, theirs.coef0)
     adopt(
         ours,
         kernel=kernel,

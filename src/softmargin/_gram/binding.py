@@ -30,7 +30,7 @@ class KernelRows:
 
     @property
     def is_thread_safe(self) -> bool:
-        return _is_ours(self.kernel)
+        return all(leaf.is_builtin for leaf in self.kernel.leaves)
 
     def gram(self, rows: Indices, resources: Resources) -> Gram:
         """The operator on these sorted, distinct rows."""
@@ -38,14 +38,14 @@ class KernelRows:
         with np.errstate(over="ignore", invalid="ignore"):
             diagonal = _finite(kernel.diagonal(X))
         if type(kernel) not in STANDARD_KERNELS:
-            return Gram(_sparing(tiler_for(kernel, X), X), X, diagonal, resources)
+            return Gram(_lazy_if_large(tiler_for(kernel, X), X), X, diagonal, resources)
         survey = Survey.of(kernel, X)
-        if survey.used_columns is not None:  # once and for all, as no other rows will come
+        if survey.used_columns is not None:  # drop the empty columns once, not per tile
             X, survey = (
                 compacted(X, survey.used_columns, kernel),
                 replace(survey, used_columns=None),
             )
-        tiler = _sparing(CompiledTiler(kernel, survey, np.float64), X)
+        tiler = _lazy_if_large(CompiledTiler(kernel, survey, np.float64), X)
         if type(kernel) is kernels.Linear:
             return LinearGram(tiler, X, diagonal, resources, X.shape[1] == self.X.shape[1])
         rough = None
@@ -83,12 +83,6 @@ class NumberedRows:
 TrainingRows = KernelRows | PrecomputedRows | NumberedRows
 
 
-def _is_ours(kernel: Any) -> bool:
-    if type(kernel) in (kernels.Sum, kernels.Product, kernels.Normalized):
-        return all(map(_is_ours, vars(kernel).values()))
-    return type(kernel) in (*STANDARD_KERNELS, kernels.Constant)
-
-
 def _finite(diagonal: Floats) -> Floats:
     if not np.isfinite(diagonal).all():
         raise UnfittableError(
@@ -98,7 +92,7 @@ def _finite(diagonal: Floats) -> Floats:
     return diagonal.astype(np.float64, copy=False)
 
 
-def _sparing(tiler: Tiler, X: Rows) -> Tiler:
+def _lazy_if_large(tiler: Tiler, X: Rows) -> Tiler:
     return LazyTiler(tiler) if X.size > _MAX_PREPARED_VALUES and not sp.issparse(X) else tiler
 
 

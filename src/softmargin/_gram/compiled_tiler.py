@@ -1,6 +1,6 @@
-"""Tiles of the standard kernels: which loop suits these rows, and the rows as it needs them.
+"""Tiles of the named kernels: choosing a compiled loop, and laying the rows out for it.
 
-The choice rests on the rows' values and never on their container, so that sparse and dense
+The choice depends on the rows' values and never on their container, so that sparse and dense
 copies of one data set take the same path.
 """
 
@@ -18,13 +18,12 @@ from softmargin._gram.tiler import Tiler
 from softmargin._runtime.arrays import Floats, Indices, Rows, summed_by
 from softmargin._runtime.jit import compiled
 
-STANDARD_KERNELS = (
-    kernels.Linear,
-    kernels.Polynomial,
-    kernels.Sigmoid,
-    kernels.RBF,
-    kernels.Laplacian,
-)
+STANDARD_KERNELS = tuple(kernels.BY_NAME.values())
+_OF_PRODUCTS: dict[type, int] = {
+    kernels.Linear: loops.POWER,
+    kernels.Polynomial: loops.POWER,
+    kernels.Sigmoid: loops.TANH,
+}
 
 # Shares of non-zero entries below which the sparse loops win, for products and for differences.
 _SPARSE_DOTS, _SPARSE_GAPS = 0.2, 0.02
@@ -36,14 +35,14 @@ _CHUNK_VALUES = 1 << 18
 
 @dataclass(frozen=True)
 class Survey:
-    """What a tiler must know of the rows that its panels will come from."""
+    """The statistics of the rows that decide which loop is used."""
 
     n_features: int
     per_row: float  # non-zero entries
     center: Floats | None = None
     cancellation: float = 0.0
     squared_lengths: Floats | None = None  # from the center
-    used_columns: Indices | None = None  # set where the others are too many to carry
+    used_columns: Indices | None = None  # set if there are far more columns than entries
 
     @classmethod
     def of(cls, kernel: Any, X: Rows) -> "Survey":
@@ -52,7 +51,7 @@ class Survey:
             return replace(cls.of(kernel, compacted(X, used, kernel)), used_columns=used)
         filled, mean = _column_summary(X)
         per_row = filled.sum() / X.shape[0]
-        if not isinstance(kernel, kernels.RBF):
+        if getattr(kernel, "power", 0) != 2:
             return cls(X.shape[1], per_row)
         center = _offset(filled, mean, X.shape[0])
         with np.errstate(over="ignore", invalid="ignore"):
@@ -66,23 +65,23 @@ class CompiledTiler(Tiler):
         self._kernel, self._used_columns = kernel, survey.used_columns
         self._n_features, self._center, per_row = survey.n_features, survey.center, survey.per_row
         self._sparse = per_row < _SPARSE_DOTS * self._n_features
-        self._squared = isinstance(kernel, kernels.RBF)
+        self._squared = getattr(kernel, "norm", 0) == 2
         cancels = not survey.cancellation <= _MAX_CANCELLATION[self.dtype]
-        self._by_gaps = cancels or isinstance(kernel, kernels.Laplacian)
+        self._by_gaps = cancels or getattr(kernel, "power", 0) == 1
         # A row's bias is `_constant + _norm_weight · ‖row‖²`.
         self._constant, self._norm_weight = float(getattr(kernel, "coef0", 0.0)), 0.0
         if self._by_gaps:
             self._sparse = per_row < _SPARSE_GAPS * self._n_features
             if self.dtype == np.float64 or self._sparse:
                 self._center = None  # differences of the rows as given are exact
-            self.formula = loops.Formula(loops.EXPONENTIAL, -float(kernel.gamma) / math.log(2))
+            kind = loops.EXPONENTIAL if kernel.power == kernel.norm else loops.ROOT_EXPONENTIAL
+            self.formula = loops.Formula(kind, -float(kernel.gamma) / math.log(2))
         elif self._squared:
             self._norm_weight = -float(kernel.gamma) / math.log(2)
             self.formula = loops.Formula(loops.EXPONENTIAL, -2 * self._norm_weight)
         else:
-            kind = loops.TANH if isinstance(kernel, kernels.Sigmoid) else loops.POWER
             gamma, degree = getattr(kernel, "gamma", 1.0), getattr(kernel, "degree", 1)
-            self.formula = loops.Formula(kind, float(gamma), int(degree))
+            self.formula = loops.Formula(_OF_PRODUCTS[type(kernel)], float(gamma), int(degree))
         self.cost = self._estimate_cost(per_row)
 
     def _estimate_cost(self, per_row: float) -> float:
@@ -197,7 +196,7 @@ def compacted(X: Rows, used: Indices, kernel: Any) -> Rows:
     X = sp.coo_array(X)
     places = used.searchsorted(X.col)
     is_used = np.append(used, -1)[places] == X.col
-    power = 1 if isinstance(kernel, kernels.Laplacian) else 2
+    power = getattr(kernel, "norm", 2)
     sizes = np.abs(X.data[~is_used], dtype=np.float64) ** power
     rest = summed_by(X.row[~is_used], sizes, X.shape[0]) ** (1 / power)
     with_rest = np.flatnonzero(rest)
@@ -233,7 +232,7 @@ def _column_summary(X: Rows) -> tuple[Indices, Floats]:
 
 
 def _offset(filled: Indices, mean: Floats, n_rows: int) -> Floats:
-    """A column that is mostly zeros has no offset to speak of, and is left to stay sparse."""
+    """The columns' means, but 0 for a column that is mostly zeros, so that it stays sparse."""
     return np.where(2 * filled > n_rows, mean, 0.0)
 
 

@@ -16,11 +16,14 @@ from softmargin._runtime.arrays import Floats, Indices
 from softmargin._runtime.jit import OPTIONS, compiled
 
 TILE_ROWS = 96
-EXPONENTIAL, POWER, TANH = range(3)
+EXPONENTIAL, ROOT_EXPONENTIAL, POWER, TANH = range(4)
 
 
 class Formula(NamedTuple):
-    """kind(scale · measure + row's bias + column's bias), with exponentials in base 2."""
+    """kind(scale · measure + row's bias + column's bias), with exponentials in base 2.
+
+    ROOT_EXPONENTIAL takes the square root of the measure first.
+    """
 
     kind: int
     scale: float
@@ -214,6 +217,9 @@ def _finish(line: Floats, row_bias: Any, bias: Floats, formula: Formula) -> None
     if formula.kind == EXPONENTIAL:
         for j in range(len(line)):
             line[j] = _exp2(scale * line[j] + row_bias + bias[j])
+    elif formula.kind == ROOT_EXPONENTIAL:
+        for j in range(len(line)):
+            line[j] = _exp2(scale * np.sqrt(line[j]))
     elif formula.kind == TANH:
         for j in range(len(line)):
             growth = _exp2(real(2 / math.log(2)) * (scale * line[j] + row_bias))

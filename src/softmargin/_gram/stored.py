@@ -93,12 +93,10 @@ def float32_matrix(kernel: kernels.Kernel, X: Rows, resources: Resources) -> Flo
 
 
 class Distances:
-    """The distances behind an RBF or Laplacian kernel, computed once for all its gammas."""
+    """The distances behind a radial kernel, computed once for all its gammas."""
 
-    def __init__(
-        self, widest: kernels.RBF | kernels.Laplacian, X: Rows, resources: Resources
-    ) -> None:
-        # The logarithm of a far wider kernel inherits its care over offsets and sparse rows.
+    def __init__(self, widest: kernels.Radial, X: Rows, resources: Resources) -> None:
+        # Take the logarithm of a far wider kernel, which reuses the tilers for any rows.
         probe = type(widest)(widest.gamma / 1000)
         centers, self._workers = Centers(probe, X), resources.workers
         self._matrix = np.empty((X.shape[0], X.shape[0]), np.float32)

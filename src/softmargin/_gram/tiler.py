@@ -124,7 +124,7 @@ class NormalizedTiler(Tiler):
         self.thread_safe = inner.thread_safe
 
     def prepare(self, X: Rows) -> Any:
-        return self._inner.prepare(X), self._kernel._inverse_lengths(X)
+        return self._inner.prepare(X), self._kernel.inverse_lengths(X)
 
     def panel(self, rows: Any, picked: Indices) -> Any:
         return self._inner.panel(rows[0], picked), rows[1][picked]

@@ -1,4 +1,4 @@
-"""What a run of fits on the same rows and kernel can hand on from one to the next."""
+"""Warm starts and kernel matrices, shared by a series of fits on the same rows and kernel."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -20,14 +20,14 @@ _WORTH_SHARING_DISTANCES = 6.0
 _MAX_GAMMA_RATIO = 1e5
 
 
-class Path:
+class WarmStarts:
     """Keeps each machine's last solution as its next start, and a lone machine's Gram operator.
 
-    `stored` is the float32 kernel matrix of all rows, which any number of paths may read.
+    `stored` is the float32 kernel matrix of all rows, which any number of series may read.
     """
 
-    def __init__(self, stored: Floats | None = None, *, goes_on: bool = False) -> None:
-        self._stored, self._goes_on = stored, goes_on
+    def __init__(self, stored: Floats | None = None, *, keeps_gram: bool = False) -> None:
+        self._stored, self._keeps_gram = stored, keeps_gram
         self._gram: Gram | None = None
         self.solutions: dict[int, Solution] = {}
 
@@ -37,7 +37,7 @@ class Path:
         if isinstance(source, KernelRows):
             source = replace(source, stored=self._stored)
         gram = source.gram(rows, resources)
-        self._gram = gram if lone and self._goes_on else None
+        self._gram = gram if lone and self._keeps_gram else None
         return gram
 
     def scores(self, fits: list[tuple[Indices, Machine]], targets: Indices) -> Floats | None:
@@ -81,7 +81,7 @@ def stored_matrices(
 
 def _distances(kernel_list: Sequence[Any], X: Rows, resources: Resources) -> Distances | None:
     widest = min(kernel_list, key=lambda kernel: kernel.gamma)
-    if len(kernel_list) < 4 or not isinstance(widest, kernels.RBF | kernels.Laplacian):
+    if len(kernel_list) < 4 or not isinstance(widest, kernels.Radial):
         return None
     if max(kernel.gamma for kernel in kernel_list) >= _MAX_GAMMA_RATIO * widest.gamma:
         return None

@@ -4,6 +4,7 @@ from typing import Any
 
 from softmargin._guarantees.margins.evidence.wrappers import opened
 from softmargin._tables.cells.values import counted
+from softmargin.kernels import BY_NAME
 
 _MODELS = {
     "SVC": "a support vector classifier",
@@ -20,7 +21,7 @@ _MODELS = {
     "NystromSVC": "a support vector classifier in the Nyström approximation",
     "NystromRidge": "kernel ridge regression in the Nyström approximation",
 }
-_KERNELS = {"rbf": "Gaussian (RBF)", "laplacian": "Laplacian", "poly": "polynomial"}
+_KERNELS = {name: kind.title for name, kind in BY_NAME.items()}
 _LOSSES = {
     "hinge": "hinge loss",
     "squared_hinge": "squared hinge loss",

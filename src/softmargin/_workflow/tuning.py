@@ -26,6 +26,7 @@ from softmargin._runtime.threads import Workers
 from softmargin._workflow.grids import Dial, dials_of
 from softmargin._workflow.models import with_supported
 from softmargin._workflow.time_limit import limited
+from softmargin.kernels import RADIAL_NAMES
 
 _PILOT_SAMPLE = 1000
 _SMALL_SAMPLE = 1500
@@ -161,7 +162,7 @@ class _Search:
     def by_tuner(self, splits: list[Split]) -> Point | None:
         """The best point in the dials' windows, if a tuning estimator can search them together."""
         kind, own = _TUNERS.get(type(self.estimator).__name__), self.estimator.get_params()
-        if kind is None or own["kernel"] not in ("rbf", "laplacian") or self.deadline.passed:
+        if kind is None or own["kernel"] not in RADIAL_NAMES or self.deadline.passed:
             return None
         grid = {name: [own[name]] for name in ("C", "alpha", "gamma", "epsilon") if name in own}
         grid |= {dial.name: [dial.values[at] for at in dial.window] for dial in self.dials}

@@ -45,7 +45,7 @@ class LPBoostClassifier(ClassifierMixin, BaseEstimator):
     nu : float in (0, 1], default=0.2
         At the optimum at most this share of the rows have a margin below ρ, and at least this
         share have a margin of at most ρ. Set it to over twice the error rate that you expect.
-    kernel : {"linear", "poly", "rbf", "laplacian", "sigmoid"}, Kernel or callable, default=None
+    kernel : str (a name that `SVC` takes), Kernel or callable, default=None
         Makes the hypotheses k(·, xⱼ) / max|k(x, x)|: a sparse kernel machine. A callable takes
         two blocks of rows.
     degree : int, default=3

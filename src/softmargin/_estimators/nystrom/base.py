@@ -14,7 +14,6 @@ from sklearn.utils import check_random_state, gen_batches
 
 from softmargin import kernels
 from softmargin._estimators import validation
-from softmargin._estimators.named_kernels import named_kernel
 from softmargin._gram.evaluate import Expansion
 from softmargin._gram.low_rank import KernelFeatures, orthonormal_basis
 from softmargin._runtime.arrays import Floats, Rows
@@ -39,7 +38,7 @@ class NystromMachine(BaseEstimator):
     _takes_dask = True
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "n_centers": [Interval(Integral, 1, None, closed="left")],
-        "kernel": [StrOptions({"linear", "poly", "rbf", "laplacian"}), callable],
+        "kernel": [StrOptions(set(kernels.BY_NAME) - {"sigmoid"}), callable],
         "degree": [Interval(Integral, 0, None, closed="left")],
         "gamma": [StrOptions({"scale", "auto"}), validation.NON_NEGATIVE],
         "coef0": [Interval(Real, None, None, closed="neither")],
@@ -123,7 +122,7 @@ class NystromMachine(BaseEstimator):
             gamma = gamma / variance if variance else 1.0
             if not 0 < gamma < math.inf:
                 raise ValueError("The variance of X is out of float64's range. Scale the features.")
-        return named_kernel(self.kernel, gamma, self.degree, self.coef0)
+        return kernels.named(self.kernel, gamma, self.degree, self.coef0)
 
     def _map_scores(self, X: Any, coef: Floats, finish: Callable[[Floats], Any]) -> Any:
         """`finish` of each batch's scores, joined together. `coef` has a line for each machine."""

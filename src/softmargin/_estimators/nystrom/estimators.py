@@ -38,7 +38,7 @@ class NystromSVC(DaskScoreMixin, ClassifierMixin, NystromMachine):
         The price of slack.
     n_centers : int, default=1000
         How many rows to draw. More come nearer to the exact machine; memory grows with the square.
-    kernel : {"rbf", "laplacian", "poly", "linear"}, Kernel or callable, default="rbf"
+    kernel : str (a name that `SVC` takes, but "sigmoid"), Kernel or callable, default="rbf"
         It must be positive semidefinite. A callable is given two blocks of rows.
     degree : int, default=3
     gamma : {"scale", "auto"} or float, default="scale"

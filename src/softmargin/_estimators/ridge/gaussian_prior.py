@@ -8,7 +8,6 @@ import scipy.sparse as sp
 from softmargin import kernels
 from softmargin._runtime.arrays import Floats, Rows
 from softmargin._solvers.moments import column_moments
-from softmargin._solvers.ridge.kernel_derivatives import leaves
 from softmargin._solvers.ridge.likelihood import Likelihood, Prior
 
 
@@ -18,11 +17,8 @@ def check_kernel(kernel: Any) -> None:
             f"kernel must come from softmargin.kernels, and {kernel!r} does not. scikit-learn's "
             "RBF(l) is RBF(gamma=0.5 / l**2) there, and Function wraps a function of your own."
         )
-    for leaf in leaves(kernel):
-        if (
-            type(leaf) in (kernels.Sigmoid, kernels.Polynomial)
-            and not leaf.is_positive_semidefinite
-        ):
+    for leaf in kernel.leaves if kernel else ():
+        if leaf.is_builtin and not leaf.is_positive_semidefinite:
             raise ValueError(f"{leaf} is not positive semidefinite, so it is no covariance.")
 
 

@@ -13,7 +13,6 @@ from sklearn.utils.validation import check_is_fitted
 from softmargin import kernels
 from softmargin._estimators import validation
 from softmargin._estimators.all_or_nothing import all_or_nothing
-from softmargin._estimators.named_kernels import NAMES, Pairwise, named_kernel
 from softmargin._gram.evaluate import kernel_product
 from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._runtime.errors import UnfittableError
@@ -37,9 +36,9 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
     ----------
     alpha : float or array-like of shape (n_targets,), default=1
     kernel : str, Kernel or callable, default="linear"
-        "linear", "poly" or "polynomial", "rbf", "laplacian", "sigmoid", "cosine", "chi2",
-        "additive_chi2", "precomputed", an object from `softmargin.kernels`, or a function of two
-        single rows. Wrap a function of two blocks of rows in `kernels.Function`.
+        A name that `SVC` or scikit-learn's `pairwise_kernels` takes, an object from
+        `softmargin.kernels`, or a function of two single rows. Wrap a function of two blocks of
+        rows in `kernels.Function`.
     gamma : float, default=None
         For a kernel given by name. None is 1 / n_features, or 1 for "chi2".
     degree : float, default=3
@@ -66,7 +65,10 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "alpha": [validation.NON_NEGATIVE, "array-like"],
-        "kernel": [StrOptions(NAMES | {"precomputed"}), callable],
+        "kernel": [
+            StrOptions({*kernels.BY_NAME, *kernels.SKLEARN_ONLY_NAMES, "precomputed"}),
+            callable,
+        ],
         "gamma": [validation.NON_NEGATIVE, None],
         "degree": [validation.NON_NEGATIVE],
         "coef0": [Interval(Real, None, None, closed="neither")],
@@ -123,11 +125,11 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
         if isinstance(self.kernel, kernels.Kernel):
             return self.kernel
         if callable(self.kernel):
-            return Pairwise(self.kernel, dict(self.kernel_params or {}))
+            return kernels.Pairwise(self.kernel, dict(self.kernel_params or {}))
         if self.kernel != "precomputed":
             default = 1.0 if self.kernel == "chi2" else 1 / X.shape[1]
             gamma = default if self.gamma is None else self.gamma
-            return named_kernel(self.kernel, gamma, self.degree, self.coef0)
+            return kernels.named(self.kernel, gamma, self.degree, self.coef0)
         if X.shape[0] != X.shape[1]:
             raise ValueError(f"A precomputed kernel matrix must be square, not {X.shape}.")
         return None
@@ -201,7 +203,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
     ) -> None:
         each_target = y.shape[1:]
         # Plain data where it is a name and numbers, so that a model file can hold it.
-        self._kernel = dict(vars(kernel)) if isinstance(kernel, Pairwise) else kernel
+        self._kernel = dict(vars(kernel)) if isinstance(kernel, kernels.Pairwise) else kernel
         self._primal_coef = None
         if found.primal_coef is not None:
             self._primal_coef = found.primal_coef.reshape(-1, *each_target)
@@ -233,7 +235,9 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
             size = max(1, _VALUES_A_BATCH * X.shape[0] // max(1, X.size))  # each becomes float64
             parts = [X[batch] @ coef for batch in gen_batches(X.shape[0], size)]
             return np.concatenate(parts) + self.intercept_
-        kernel = Pairwise(**self._kernel) if isinstance(self._kernel, dict) else self._kernel
+        kernel = (
+            kernels.Pairwise(**self._kernel) if isinstance(self._kernel, dict) else self._kernel
+        )
         centers, coef = self.X_fit_, self.dual_coef_
         if not (used := coef.reshape(len(coef), -1).any(axis=1)).all():
             centers, coef = centers[used], coef[used]

@@ -36,7 +36,7 @@ _SEARCH_SHARE = 0.7  # of max_time; the refit has the rest
 
 
 @dataclass(frozen=True)
-class Sample:
+class SearchData:
     """Rows of positive weight, and how they are split."""
 
     X: Rows
@@ -44,14 +44,14 @@ class Sample:
     weights: Floats
     splits: list[Split]
 
-    def subset(self, rows: Indices) -> "Sample":
+    def subset(self, rows: Indices) -> "SearchData":
         if len(rows) == len(self.y):
             return self
         place = np.full(len(self.y), -1)
         place[rows] = np.arange(len(rows))
         splits = [(place[train], place[test]) for train, test in self.splits]
         splits = [(train[train >= 0], test[test >= 0]) for train, test in splits]
-        return Sample(self.X[rows], self.y[rows], self.weights[rows], splits)
+        return SearchData(self.X[rows], self.y[rows], self.weights[rows], splits)
 
     def training_weights(self, train: Indices) -> Floats:
         return self.weights * np.bincount(train, minlength=len(self.y))
@@ -88,12 +88,12 @@ class Search(BaseEstimator, ABC):
     def _estimator(self, **settings: Any) -> Any: ...
 
     @abstractmethod
-    def _grid(self, sample: Sample) -> dict[str, list[float]]:
-        """Each setting's values but gamma's, the simplest model first."""
+    def _grid(self, data: SearchData) -> dict[str, list[float]]:
+        """The values to try for each parameter but gamma, the simplest model first."""
 
     @abstractmethod
-    def _scores(self, candidates: list[Candidate], sample: Sample, deadline: Deadline) -> Floats:
-        """A line a candidate, a column a split. NaN where there was no time or nothing to score."""
+    def _scores(self, candidates: list[Candidate], data: SearchData, deadline: Deadline) -> Floats:
+        """Shape (candidates, splits). NaN where there was no time or nothing to score."""
 
     @abstractmethod
     def _checked_target(self, X: Rows, y: Any) -> Any: ...
@@ -120,13 +120,13 @@ class Search(BaseEstimator, ABC):
             y = self._checked_target(X, y)
             weights = validation.checked_weights(sample_weight, len(y))
             splits = self._splits(X, y, groups) if self.criterion == "cv" else []
-            sample = Sample(X, y, weights, splits).subset(np.flatnonzero(weights))
-            grid = self._grid(sample) | self._gamma_grid(sample)
+            data = SearchData(X, y, weights, splits).subset(np.flatnonzero(weights))
+            grid = self._grid(data) | self._gamma_grid(data)
             candidates = [
                 dict(zip(grid, each, strict=True)) for each in itertools.product(*grid.values())
             ]
             self.criterion_ = self.criterion
-            self._record(candidates, *self._compete(candidates, sample, deadline), deadline)
+            self._record(candidates, *self._run_rounds(candidates, data, deadline), deadline)
             self.best_estimator_ = self._estimator(**self.best_params_)
             if self.max_time is not None and hasattr(self.best_estimator_, "max_time"):
                 self.best_estimator_.max_time = max(whole.remaining, 0.01)
@@ -142,16 +142,16 @@ class Search(BaseEstimator, ABC):
         except ValueError as error:  # too few rows, or too few of a class, for the folds
             raise UnfittableError(str(error)) from error
 
-    def _gamma_grid(self, sample: Sample) -> dict[str, list[float]]:
+    def _gamma_grid(self, data: SearchData) -> dict[str, list[float]]:
         if self.kernel == "linear" or not isinstance(self.kernel, str):
             if self.gammas is not None:
                 raise ValueError(f"gammas would have no effect on kernel={self.kernel!r}.")
             return {}
-        mean, variance = column_moments(sample.X, sample.weights)
+        mean, variance = column_moments(data.X, data.weights)
         factors, size = [1 / 16, 1 / 4, 1, 4, 16], variance.sum()
-        if self.kernel == "laplacian":
-            size = np.sqrt(variance).sum() * (size > 1e-28 * (mean @ mean))
-        elif self.kernel != "rbf":  # these see lengths rather than distances
+        if issubclass(kind := kernels.BY_NAME[self.kernel], kernels.Radial):
+            size = kind.typical_distance(variance) * (size > 1e-28 * (mean @ mean))
+        else:  # a kernel of inner products depends on the rows' lengths, not their distances
             factors, size = factors[1:-1], size + mean @ mean
         return {
             "gamma": grid_values(
@@ -159,20 +159,20 @@ class Search(BaseEstimator, ABC):
             )
         }
 
-    def _compete(
-        self, candidates: list[Candidate], sample: Sample, deadline: Deadline
+    def _run_rounds(
+        self, candidates: list[Candidate], data: SearchData, deadline: Deadline
     ) -> tuple[Floats, Indices]:
         """Each candidate's last scores, and the number of rows behind them."""
-        n_rows, n_rounds, order = len(sample.y), 0, np.arange(len(sample.y))
+        n_rows, n_rounds, order = len(data.y), 0, np.arange(len(data.y))
         if self.search == "halving":
             affordable = math.log(min(n_rows / _SMALLEST_SAMPLE, len(candidates)), _HALVING_FACTOR)
             n_rounds = max(0, int(affordable))
             order = check_random_state(self.random_state).permutation(n_rows)
-        scores = np.full((len(candidates), max(1, len(sample.splits))), np.nan)
+        scores = np.full((len(candidates), max(1, len(data.splits))), np.nan)
         sizes, alive = np.zeros(len(candidates), np.int64), np.arange(len(candidates))
         for left in range(n_rounds, -1, -1):
             rows = np.sort(order[: n_rows // _HALVING_FACTOR**left])
-            found = self._scores([candidates[i] for i in alive], sample.subset(rows), deadline)
+            found = self._scores([candidates[i] for i in alive], data.subset(rows), deadline)
             means = _means(found)
             if deadline.passed and sizes.any():  # a round cut short would favor whoever ran first
                 break
@@ -194,7 +194,7 @@ class Search(BaseEstimator, ABC):
                 "No candidate could be scored: the scores were NaN, or no split has both training "
                 "rows (of two classes, for a classifier) and test rows."
             )
-        # Those that went further in halving come first. Rounding must not break a tie.
+        # Candidates that survived more rounds of halving rank first. Rounding must not break a tie.
         by_score = rankdata(-np.nan_to_num(means, nan=-np.inf).round(12), "min")
         rank = rankdata((sizes.max() - sizes) * (len(means) + 1) + by_score, "min").astype(np.int32)
         self.cv_results_: dict[str, Any] = {

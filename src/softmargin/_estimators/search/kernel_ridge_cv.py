@@ -4,14 +4,15 @@ from itertools import starmap
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from softmargin._estimators import validation
 from softmargin._estimators.kernel_input import resolved_kernel
 from softmargin._estimators.ridge.kernel_ridge import KernelRidge
-from softmargin._estimators.search.base import Candidate, Sample, Search, grid_values
+from softmargin._estimators.search.base import Candidate, Search, SearchData, grid_values
 from softmargin._estimators.search.dask_jobs import is_spreading, spread
 from softmargin._estimators.search.ridge_path import RidgePath
+from softmargin._estimators.search.scored import ScoredRegressor
 from softmargin._gram.evaluate import kernel_matrix
 from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._runtime.deadline import Deadline
@@ -23,16 +24,6 @@ from softmargin._runtime.threads import Workers
 from softmargin.kernels import Linear
 
 _PASSED_ON = ("kernel", "degree", "coef0", "fit_intercept")
-
-
-class _Predicted(RegressorMixin, BaseEstimator):
-    """Hands a scorer predictions that are already made."""
-
-    def __init__(self, values: Floats) -> None:
-        self.values = values
-
-    def predict(self, X: Rows) -> Floats:
-        return self.values
 
 
 @public
@@ -94,21 +85,21 @@ class KernelRidgeCV(MultiOutputMixin, RegressorMixin, Search):
             raise UnfittableError("Choosing alpha needs two rows or more, not 1 sample.")
         return y
 
-    def _grid(self, sample: Sample) -> dict[str, list[float]]:
+    def _grid(self, data: SearchData) -> dict[str, list[float]]:
         unit = 1.0
         if not isinstance(self.kernel, str) or self.kernel == "linear":
             kernel = Linear() if self.kernel == "linear" else self.kernel
-            unit = abs(float(np.average(kernel.diagonal(sample.X), weights=sample.weights))) or 1.0
+            unit = abs(float(np.average(kernel.diagonal(data.X), weights=data.weights))) or 1.0
         factors = list(np.logspace(-6, 2, 17))
         return {"alpha": grid_values("alphas", self.alphas, factors, unit)[::-1]}
 
     def _estimator(self, **settings: Any) -> KernelRidge:
         return KernelRidge(**{name: getattr(self, name) for name in _PASSED_ON}, **settings)
 
-    def _scores(self, candidates: list[Candidate], sample: Sample, deadline: Deadline) -> Floats:
-        n_rows = len(sample.y)
+    def _scores(self, candidates: list[Candidate], data: SearchData, deadline: Deadline) -> Floats:
+        n_rows = len(data.y)
         require_memory(24 * n_rows**2, f"Tuning on {n_rows:,} rows", "Tune on a sample of them.")
-        splits = sample.splits or [(np.arange(n_rows), np.arange(n_rows))]
+        splits = data.splits or [(np.arange(n_rows), np.arange(n_rows))]
         scores = np.full((len(candidates), len(splits)), np.nan)
         cells, jobs = [], []
         for gamma in dict.fromkeys(candidate.get("gamma") for candidate in candidates):
@@ -116,7 +107,7 @@ class KernelRidgeCV(MultiOutputMixin, RegressorMixin, Search):
             for k, (train, test) in enumerate(splits):
                 if len(train) and len(test):
                     cells.append((places, k))
-                    jobs.append(([candidates[i] for i in places], sample, train, test, deadline))
+                    jobs.append(([candidates[i] for i in places], data, train, test, deadline))
         found = (spread if is_spreading() else starmap)(self._path_scores, jobs)
         for cell, on_path in zip(cells, found, strict=True):
             scores[cell] = on_path
@@ -125,23 +116,23 @@ class KernelRidgeCV(MultiOutputMixin, RegressorMixin, Search):
     def _path_scores(
         self,
         candidates: list[Candidate],
-        sample: Sample,
+        data: SearchData,
         train: Indices,
         test: Indices,
         deadline: Deadline,
     ) -> list[float]:
         if deadline.passed:
             return [np.nan] * len(candidates)
-        X, y = sample.X[train], sample.y.reshape(len(sample.y), -1)
+        X, y = data.X[train], data.y.reshape(len(data.y), -1)
         kernel = resolved_kernel(self._estimator(**candidates[0]), X)
         assert kernel is not None
         with Workers(None) as workers:
             matrix = kernel_matrix(kernel, X, X, workers)
-            against = kernel_matrix(kernel, sample.X[test], X, workers) if sample.splits else None
+            against = kernel_matrix(kernel, data.X[test], X, workers) if data.splits else None
         if not np.isfinite(matrix.diagonal()).all():
             raise UnfittableError("The kernel overflows float64 on these rows. Scale the features.")
-        path = RidgePath(matrix, y[train], sample.weights[train], bool(self.fit_intercept))
-        scores, X_test = [], sample.X[test]
+        path = RidgePath(matrix, y[train], data.weights[train], bool(self.fit_intercept))
+        scores, X_test = [], data.X[test]
         for candidate in candidates:
             if not path.resolves(candidate["alpha"]):
                 scores.append(np.nan)
@@ -150,6 +141,6 @@ class KernelRidgeCV(MultiOutputMixin, RegressorMixin, Search):
                 predicted = y - path.left_out_residuals(candidate["alpha"])
             else:
                 predicted = path.predictions(candidate["alpha"], against)
-            model = _Predicted(predicted.reshape(sample.y[test].shape))
-            scores.append(self._score(model, X_test, sample.y[test], sample.weights[test]))
+            model = ScoredRegressor(predicted.reshape(data.y[test].shape))
+            scores.append(self._score(model, X_test, data.y[test], data.weights[test]))
         return scores

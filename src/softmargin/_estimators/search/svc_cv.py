@@ -8,7 +8,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import column_or_1d
 
 from softmargin._estimators import one_vs_one, validation
-from softmargin._estimators.search.base import Sample, grid_values
+from softmargin._estimators.search.base import SearchData, grid_values
 from softmargin._estimators.search.by_bound import Ranking, rank_classifier
 from softmargin._estimators.search.span import left_out_changes
 from softmargin._estimators.search.svm_search import SVMSearch
@@ -119,7 +119,7 @@ class SVCCV(ClassifierMixin, SVMSearch):
         validation.checked_labels(self, X, y)
         return column_or_1d(y)
 
-    def _grid(self, sample: Sample) -> dict[str, list[float]]:
+    def _grid(self, data: SearchData) -> dict[str, list[float]]:
         if self.criterion != "cv" and self.scoring is not None:
             raise ValueError(
                 f"criterion={self.criterion!r} has its own score: leave scoring unset."
@@ -134,22 +134,22 @@ class SVCCV(ClassifierMixin, SVMSearch):
         asks = self.scoring is not None and self.scoring not in ("accuracy", "balanced_accuracy")
         return self._estimator(**settings).set_params(probability=self.probability and asks)
 
-    def _judge(self, model: SVC, trained: Trained, sample: Sample) -> float | Ranking:
+    def _judge(self, model: SVC, trained: Trained, data: SearchData) -> float | Ranking:
         assert model.kernel_ is not None
         if self.criterion == "bound":
             machines = [machine for _, machine in trained.fits]
-            return rank_classifier(machines, model.kernel_.diagonal(sample.X).max())
+            return rank_classifier(machines, model.kernel_.diagonal(data.X).max())
         if len(trained.fits) == 1:
             rows, machine = trained.fits[0]
-            scores = np.zeros((len(sample.y), 1))
+            scores = np.zeros((len(data.y), 1))
             scores[rows, 0] = machine.values
         else:
-            scores = model._map_scores(sample.X, lambda batch: batch)
-        X = shifted(sample.X, large_offset(sample.X)) if model.kernel_ == Linear() else sample.X
+            scores = model._map_scores(data.X, lambda batch: batch)
+        X = shifted(data.X, large_offset(data.X)) if model.kernel_ == Linear() else data.X
         for pair, (rows, machine) in enumerate(trained.fits):
             scores[rows, pair] -= left_out_changes(machine, model.kernel_, X[rows])
         chosen = model.classes_[one_vs_one.votes(scores, len(model.classes_)).argmax(axis=1)]
-        return float(np.average(chosen == sample.y, weights=sample.weights))
+        return float(np.average(chosen == data.y, weights=data.weights))
 
     @property
     def classes_(self) -> Any:

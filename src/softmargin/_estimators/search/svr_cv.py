@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from softmargin._estimators import validation
-from softmargin._estimators.search.base import Sample, grid_values
+from softmargin._estimators.search.base import SearchData, grid_values
 from softmargin._estimators.search.by_bound import Ranking, rank_regressor
 from softmargin._estimators.search.svm_search import SVMSearch
 from softmargin._estimators.svm.kernel_machine import Trained
@@ -86,13 +86,13 @@ class SVRCV(RegressorMixin, SVMSearch):
     def _checked_target(self, X: Rows, y: Any) -> Floats:
         return validation.checked_targets(self, X, y)
 
-    def _grid(self, sample: Sample) -> dict[str, list[float]]:
+    def _grid(self, data: SearchData) -> dict[str, list[float]]:
         if (self.criterion == "bound") != (self.tolerance is not None):
             raise ValueError('criterion="bound" and tolerance go together: give both or neither.')
         if self.criterion == "bound" and self.scoring is not None:
             raise ValueError('criterion="bound" has its own score: leave scoring unset.')
-        deviations = sample.y - np.average(sample.y, weights=sample.weights)
-        spread = float(np.sqrt(np.average(deviations**2, weights=sample.weights))) or 1.0
+        deviations = data.y - np.average(data.y, weights=data.weights)
+        spread = float(np.sqrt(np.average(deviations**2, weights=data.weights))) or 1.0
         factors, unit = (
             ([0.1], spread) if self.tolerance is None else ([0, 0.25, 0.5, 0.75], self.tolerance)
         )
@@ -105,8 +105,8 @@ class SVRCV(RegressorMixin, SVMSearch):
     def _estimator(self, **settings: Any) -> SVR:
         return SVR(**{name: getattr(self, name) for name in _PASSED_ON}, **settings)
 
-    def _judge(self, model: SVR, trained: Trained, sample: Sample) -> Ranking:
+    def _judge(self, model: SVR, trained: Trained, data: SearchData) -> Ranking:
         assert model.kernel_ is not None
         assert self.tolerance is not None
-        largest = model.kernel_.diagonal(sample.X).max()
+        largest = model.kernel_.diagonal(data.X).max()
         return rank_regressor(trained.fits[0][1], largest, self.tolerance)

@@ -20,7 +20,7 @@ from softmargin._gram.operator import Gram, Resources
 from softmargin._problems.calibration import Sigmoid, calibrate, class_probabilities
 from softmargin._problems.coupling import iterated_probabilities
 from softmargin._problems.machines import Machine, untrained_classifier
-from softmargin._problems.warm_starts import Path
+from softmargin._problems.warm_starts import WarmStarts
 from softmargin._runtime.arrays import Floats, Indices, summed_by
 from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.errors import UnfittableError
@@ -80,12 +80,14 @@ class KernelClassifier(ClassifierMixin, KernelMachine, ABC):
             X = self._checked_rows(X, reset=True)
             classes, labels = validation.checked_labels(self, X, y)
             sample_weight = self._checked_weights(sample_weight, X)
-            trained = self._fit_labels(X, classes, labels, sample_weight, deadline, Path())
+            trained = self._fit_labels(X, classes, labels, sample_weight, deadline, WarmStarts())
         validation.warn_unless_converged(self, trained.status)
         self._warn_of_constant_machines([machine for _, machine in trained.fits])
         return self
 
-    def _fit(self, X: Any, y: Any, weights: Floats, deadline: Deadline, path: Path) -> Trained:
+    def _fit(
+        self, X: Any, y: Any, weights: Floats, deadline: Deadline, path: WarmStarts
+    ) -> Trained:
         """For the tuners, whose input is already checked."""
         classes, labels = np.unique(y, return_inverse=True)
         return self._fit_labels(X, classes, labels, weights, deadline, path)
@@ -97,7 +99,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine, ABC):
         labels: Indices,
         sample_weight: Floats,
         deadline: Deadline,
-        path: Path,
+        path: WarmStarts,
     ) -> Trained:
         labels, weights = self._weigh_classes(classes, labels, sample_weight)
         self._check_totals(summed_by(labels, weights))

@@ -22,8 +22,8 @@ from softmargin._gram.compiled_tiler import large_offset, shifted
 from softmargin._gram.evaluate import Expansion
 from softmargin._gram.operator import Gram, Resources
 from softmargin._problems.machines import Machine
-from softmargin._problems.warm_starts import Path
-from softmargin._runtime.arrays import Floats, Indices, Rows
+from softmargin._problems.warm_starts import WarmStarts
+from softmargin._runtime.arrays import Floats, Indices
 from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.errors import UnfittableError
 from softmargin._runtime.sklearn_private import Interval, StrOptions, num_samples
@@ -81,8 +81,6 @@ class KernelMachine(BaseEstimator):
     }
     # Where the coefficients sum to 0, moving the origin changes only the intercept.
     _origin_is_free = True
-    # A tuner's held-out rows and their scores, which it has more cheaply than `_expansion` would.
-    _cached_scores: tuple[Rows, Floats] | None = None
     # From a LIBSVM file: what has no attribute of its own, and the classes in the file's order.
     _libsvm: dict[str, Any] | None = None
     _tie_order: Indices | None = None
@@ -164,7 +162,7 @@ class KernelMachine(BaseEstimator):
         X: Any,
         weights: Floats,
         deadline: Deadline,
-        path: Path,
+        path: WarmStarts,
         train: Callable[[Gram, Indices, Solution | None], Machine],
     ) -> Trained:
         """Train and store a lone machine, on the rows that have weight."""
@@ -239,8 +237,6 @@ class KernelMachine(BaseEstimator):
 
     def _map_scores(self, X: Any, finish: Callable[[Floats], Any]) -> Any:
         """`finish` of each batch's scores, which have one column a machine, joined together."""
-        if self._cached_scores is not None and X is self._cached_scores[0]:
-            return finish(self._cached_scores[1])
         self._require_fit()
         X = self._checked_rows(X, reset=False)
         is_array = isinstance(X, np.ndarray)

@@ -12,7 +12,7 @@ from softmargin._estimators.all_or_nothing import all_or_nothing
 from softmargin._estimators.svm.kernel_machine import KernelMachine
 from softmargin._gram.operator import Gram
 from softmargin._problems.machines import Machine, train_one_class
-from softmargin._problems.warm_starts import Path
+from softmargin._problems.warm_starts import WarmStarts
 from softmargin._runtime.arrays import Floats, Indices
 from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.public import public
@@ -86,7 +86,7 @@ class OneClassSVM(OutlierMixin, KernelMachine):
             def train(gram: Gram, rows: Indices, start: Solution | None) -> Machine:
                 return train_one_class(gram, weights[rows], float(self.nu), self._options)
 
-            trained = self._fit_one(X, weights, deadline, Path(), train)
+            trained = self._fit_one(X, weights, deadline, WarmStarts(), train)
             self.offset_ = -self.intercept_
         validation.warn_unless_converged(self, trained.status)
         if trained.status is Status.CONVERGED and not trained.fits[0][1].has_margin:

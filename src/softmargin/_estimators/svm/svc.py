@@ -29,8 +29,8 @@ class SVC(KernelClassifier):
     loss : {"hinge", "squared_hinge"}, default="hinge"
         ξ (the 1-norm soft margin) or ξ² (the 2-norm soft margin).
     kernel : str, Kernel or callable, default="rbf"
-        "linear", "poly", "rbf", "sigmoid", "laplacian" or "precomputed"; an object from
-        `softmargin.kernels`; or a function of two sets of rows that returns their kernel matrix.
+        "rbf", "linear", "poly" or another name in `softmargin.kernels.BY_NAME`; "precomputed"; a
+        kernel object; or a function of two sets of rows that returns their kernel matrix.
     degree : int, default=3
         For "poly".
     gamma : {"scale", "auto"} or float, default="scale"

@@ -11,7 +11,7 @@ from softmargin._estimators.all_or_nothing import all_or_nothing
 from softmargin._estimators.svm.kernel_machine import KernelMachine, Trained
 from softmargin._gram.operator import Gram
 from softmargin._problems.machines import Machine, train_nu_regressor, train_regressor
-from softmargin._problems.warm_starts import Path
+from softmargin._problems.warm_starts import WarmStarts
 from softmargin._runtime.arrays import Floats, Indices
 from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.public import public
@@ -30,11 +30,15 @@ class _KernelRegressor(RegressorMixin, KernelMachine, ABC):
         with all_or_nothing(self):
             X = self._checked_rows(X, reset=True)
             y = validation.checked_targets(self, X, y)
-            trained = self._fit(X, y, self._checked_weights(sample_weight, X), deadline, Path())
+            trained = self._fit(
+                X, y, self._checked_weights(sample_weight, X), deadline, WarmStarts()
+            )
         validation.warn_unless_converged(self, trained.status)
         return self
 
-    def _fit(self, X: Any, y: Floats, weights: Floats, deadline: Deadline, path: Path) -> Trained:
+    def _fit(
+        self, X: Any, y: Floats, weights: Floats, deadline: Deadline, path: WarmStarts
+    ) -> Trained:
         def train(gram: Gram, rows: Indices, start: Solution | None) -> Machine:
             return self._train(gram, y[rows], weights[rows], start)
 

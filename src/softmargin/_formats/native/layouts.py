@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
 
+from softmargin import kernels
 from softmargin._formats.native import consistency, sklearn_parts
 from softmargin._formats.native.consistency import Attribute, Rule
 
@@ -142,7 +143,7 @@ LAYOUTS = {
     "MarginMLPRegressor": Layout("softmargin", _NETWORK, consistency.network),
     **{
         f"kernels.{name}": Layout("softmargin.kernels")
-        for name in ("Constant", "Laplacian", "Linear", "Polynomial", "RBF", "Sigmoid")
+        for name in ("Constant", *(kind.__name__ for kind in kernels.BY_NAME.values()))
     },
     **{
         f"kernels.{name}": Layout("softmargin.kernels", rule=consistency.kernel_parts)

@@ -26,13 +26,11 @@ def expansion(kernel: Any, x: Tensor, centers: Rows, coef: Floats) -> Tensor:
 
 
 def _values(kernel: Any, x: Tensor, centers: Floats) -> Tensor:
+    if isinstance(kernel, kernels.Radial) and kernel.is_builtin:
+        return (_distances(kernel, x, centers) * -kernel.gamma).op("Exp")
     match type(kernel):  # exactly, since a subclass may have changed the formula
         case kernels.Linear | kernels.Polynomial | kernels.Sigmoid:
             return _of_products(kernel, x @ centers.T)
-        case kernels.RBF:
-            return (_squared_distances(x, centers, kernel.gamma) * -kernel.gamma).op("Exp")
-        case kernels.Laplacian:
-            return (_from_differences(x, centers, squared=False) * -kernel.gamma).op("Exp")
         case kernels.Constant:
             return x.filled(np.full(len(centers), float(kernel.value)))
         case kernels.Sum:
@@ -42,7 +40,7 @@ def _values(kernel: Any, x: Tensor, centers: Floats) -> Tensor:
         case kernels.Normalized:
             values, own = _values(kernel.kernel, x, centers), _diagonal(kernel.kernel, x)
             factors = own.equals(0).choose(0, 1 / own.op("Sqrt"))
-            return factors * values * kernel._inverse_lengths(centers)
+            return factors * values * kernel.inverse_lengths(centers)
     raise unsupported(kernel, "the kernel is Python code")
 
 
@@ -66,11 +64,13 @@ def _diagonal(kernel: Any, x: Tensor) -> Tensor:
     return x.filled([float(getattr(kernel, "value", 1))])
 
 
-def _squared_distances(x: Tensor, centers: Floats, gamma: float) -> Tensor:
+def _distances(kernel: kernels.Radial, x: Tensor, centers: Floats) -> Tensor:
+    """‖x − center‖ ** power, in the kernel's norm."""
     mean = centers.mean(axis=0)
     lengths = np.square(centers - mean).sum(axis=1)
-    if not gamma * lengths.max() < _NEAR:
-        return _from_differences(x, centers, squared=True)
+    if not (kernel.power == 2 and kernel.gamma * lengths.max() < _NEAR):
+        sums = _from_differences(x, centers, squared=kernel.norm == 2)
+        return sums if kernel.power == kernel.norm else sums.op("Sqrt")
     x = x - mean
     return x @ (-2 * (centers - mean).T) + lengths + (x * x).sum()
 

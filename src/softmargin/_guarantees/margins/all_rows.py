@@ -14,7 +14,7 @@ from softmargin._guarantees.certified_fit import CertifiedFit, kernel_against
 from softmargin._guarantees.holdout.claims import Claim, baseline_error
 from softmargin._guarantees.holdout.class_limits import class_counts, is_imbalanced
 from softmargin._guarantees.holdout.leaks import unfitted_copy
-from softmargin._guarantees.margins.evidence import kernel_facts, preprocessing, readers
+from softmargin._guarantees.margins.evidence import preprocessing, readers
 from softmargin._guarantees.margins.evidence.gathering import gather
 from softmargin._guarantees.margins.evidence.history import history
 from softmargin._guarantees.margins.evidence.observation import observe
@@ -107,15 +107,13 @@ def fit_on_all_rows(
 
 def _require_count(final: Any, tolerance: float | None, unit: float) -> None:
     kernel = getattr(final, "kernel", None)
-    if isinstance(kernel, kernels.Kernel):
-        is_bounded = bool(kernel_facts.max_diagonal(kernel))
-    else:
-        is_bounded = kernel in ("rbf", "laplacian")
+    if isinstance(kernel, str) and kernel in kernels.BY_NAME:
+        kernel = kernels.BY_NAME[kernel]()
+    is_bounded = isinstance(kernel, kernels.Kernel) and kernel.max_diagonal
     if not (readers.has_support_count(final) and is_bounded):
         raise ValueError(
             'method="support" is for SVC with the hinge loss and SVR with the insensitive loss, '
-            "with a finite C and a bounded kernel: RBF, Laplacian or a normalized one. "
-            + _USE_HOLDOUT
+            "with a finite C and a bounded kernel, such as RBF or a normalized one. " + _USE_HOLDOUT
         )
     if tolerance is not None and tolerance <= unit * final.epsilon:
         raise ValueError(

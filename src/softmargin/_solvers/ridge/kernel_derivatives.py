@@ -5,47 +5,27 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from scipy.special import xlogy
 
 from softmargin import kernels
 from softmargin._gram.evaluate import kernel_matrix
 from softmargin._runtime.arrays import Floats, Rows
 from softmargin._runtime.threads import Workers
 
-# By exact type, as a subclass may have changed the formula. Any other kernel is held fixed.
-_PARAMETERS: dict[type, tuple[str, ...]] = {
-    kernels.RBF: ("gamma",),
-    kernels.Laplacian: ("gamma",),
-    kernels.Polynomial: ("gamma", "coef0"),
-    kernels.Constant: ("value",),
-}
-_PARTS: dict[type, tuple[str, ...]] = {
-    kernels.Sum: ("left", "right"),
-    kernels.Product: ("left", "right"),
-    kernels.Normalized: ("kernel",),
-}
-
 Derivatives = tuple[Floats, list[Any]]
 
 
-def leaves(kernel: Any) -> list[Any]:
-    """The simple kernels that it is built from, left to right."""
-    parts = _PARTS.get(type(kernel), ())
-    return [leaf for part in parts for leaf in leaves(getattr(kernel, part))] or [kernel]
-
-
 def _free(leaf: Any) -> list[str]:
-    return [name for name in _PARAMETERS.get(type(leaf), ()) if getattr(leaf, name) > 0]
+    """Any kernel that is not built in is held fixed."""
+    return [name for name in leaf.tunable if leaf.is_builtin and getattr(leaf, name) > 0]
 
 
 def parameters(kernel: Any) -> list[float]:
-    return [getattr(leaf, name) for leaf in leaves(kernel) for name in _free(leaf)]
+    return [getattr(leaf, name) for leaf in kernel.leaves for name in _free(leaf)]
 
 
 def with_parameters(kernel: Any, values: Iterator[float]) -> Any:
     changes = {name: float(next(values)) for name in _free(kernel)} | {
-        part: with_parameters(getattr(kernel, part), values)
-        for part in _PARTS.get(type(kernel), ())
+        name: with_parameters(part, values) for name, part in kernel.parts.items()
     }
     return dataclasses.replace(kernel, **changes) if changes else kernel
 
@@ -87,14 +67,7 @@ def _differentiate(
         x, y = (np.divide(1, each, out=np.zeros(each.shape), where=each > 0) for each in (x, y))
         scale, slopes = np.sqrt(x) * np.sqrt(y), zip(of_inner, of_x, of_y, strict=True)
         return scale * inner, [scale * (d - inner * (dx * x + dy * y) / 2) for d, dx, dy in slopes]
-    if kind is kernels.Polynomial:
-        product = kernel.gamma * evaluate(kernels.Linear())
-        base = product + kernel.coef0
-        slope = kernel.degree * base ** max(kernel.degree - 1, 0)
-        by_name = {"gamma": slope * product, "coef0": slope * kernel.coef0}
-        return base**kernel.degree, [by_name[name] for name in _free(kernel)]
-    values = evaluate(kernel)
-    if not _free(kernel):
-        return values, []
-    # exp(−gamma·d) changes with log gamma by −gamma·d·exp(−gamma·d).
-    return values, [values if kind is kernels.Constant else xlogy(values, values)]
+    if not kernel.is_builtin:
+        return evaluate(kernel), []
+    values, by_name = kernel.gradient(evaluate)
+    return values, [by_name[name] for name in _free(kernel)]

@@ -60,7 +60,10 @@ def gather(seen: Observation, tolerance: float | None, *, steps_are_fixed: bool)
         width *= form.splits_a_feature
         scores = [VoteScore(margins[duel], width, form.depth) for duel in seen.duels()]
     else:
-        squared_norms, limit = squared_weight_norms(seen), kernel_facts.max_diagonal(form.kernel)
+        squared_norms, limit = (
+            squared_weight_norms(seen),
+            getattr(form.kernel, "max_diagonal", None),
+        )
         assert squared_norms is not None
         scores, is_definite = _kernel_scores(seen, form, squared_norms, margins, limit)
         if not is_definite and kernel_facts.INDEFINITE not in choices.voids:

@@ -136,7 +136,7 @@ def _support_vector_machine(model: Any) -> Reading:
         rows = vars(model).get("_callable_rows", vars(model).get("_BaseLibSVM__Xfit"))
         centers = canonical(rows)[support]
     elif kernel is None and model.kernel != "precomputed":
-        kernel = kernel_facts.named(model.kernel, model._gamma, model.degree, model.coef0)
+        kernel = kernels.named(model.kernel, model._gamma, model.degree, model.coef0)
     if type(kernel) is kernels.Linear:
         return Reading(Layered([_layer(sign * dense(model.coef_), intercept)]), by_pairs, origin)
     coef = sign * dense(model.dual_coef_)
@@ -183,8 +183,8 @@ def _kernel_ridge(model: Any) -> Reading:
         )
     elif kernel is None and model.kernel != "precomputed":
         gamma = 1 / model.X_fit_.shape[1] if model.gamma is None else model.gamma
-        if isinstance(model.kernel, str):
-            kernel = kernel_facts.named(model.kernel, gamma, model.degree, model.coef0)
+        if isinstance(model.kernel, str) and model.kernel != "chi2":
+            kernel = kernels.named(model.kernel, gamma, model.degree, model.coef0)
         kernel = kernel or kernels.Function(model._get_kernel)
     intercept = getattr(model, "intercept_", 0.0), getattr(model, "fit_intercept", False)
     return _least_squares(model, kernel, model.X_fit_, model.dual_coef_, *intercept)
