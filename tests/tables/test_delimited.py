@@ -13,6 +13,8 @@ from softmargin._tables.formats import text
 from softmargin._tables.formats.writing import csv_text
 from softmargin._tables.layout import records
 from softmargin._tables.notes import Notes
+from softmargin._tables.reading import Reading
+from softmargin._workflow.data.dataset import read_for_model, read_training
 
 seeded = settings(derandomize=True, deadline=None, max_examples=100, database=None)
 
@@ -87,9 +89,19 @@ def test_a_windows_code_page_is_found_after_much_plain_text(read, in_small_parts
     assert read(content).cells.row(-1) == ("2", "crème brûlée")
 
 
-def test_cyrillic_is_not_taken_for_western(read):
-    content = "город,ответ\n" + "Москва,да\nНовосибирск,нет\nЕкатеринбург,может быть\n" * 3
-    assert read(content.encode("cp1251")).cells.columns == ["город", "ответ"]
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+@pytest.mark.parametrize("cell", ["Größe", "é", "5 €", "°C", "µg/L", "£5", "l’été", "São Paulo"])
+def test_one_western_word_among_numbers_is_read_right(read, cell, encoding):
+    content = "n,name\r\n" + "1,2.5\r\n" * 300 + f"2,{cell}\r\n"
+    assert read(content.encode(encoding)).cells.row(-1) == ("2", cell)
+
+
+@pytest.mark.parametrize("later", ["cp1251", "utf-8", "utf-16"])
+def test_a_model_remembers_its_code_page(saved, later):
+    content = "город,ответ\nМосква,да\nОмск,нет\n"
+    training = read_training(saved(content.encode("cp1251")), None, Reading(encoding="cp1251"))
+    data = read_for_model(saved(content.encode(later)), training.layout)
+    assert data.labels.to_list() == ["да", "нет"]
 
 
 @pytest.mark.parametrize(
@@ -189,14 +201,13 @@ def test_what_the_csv_module_writes_is_read_back(read, rows, separator, quoting)
 
 
 @seeded
-@given(st.text(' ,;\t"\n#a1.', min_size=1, max_size=30).map(str.encode) | st.binary(max_size=30))
-def test_any_bytes_are_a_table_or_a_refusal(read, content):
-    try:
-        table = read(content)
-    except ValueError:
-        return
-    assert len(table.lines) == len(table.cells) > 0
-    assert table.cells.width > 0
+@given(st.text(' ,;\t"\n#a1.', min_size=1, max_size=30).map(str.encode) | st.binary(max_size=9))
+def test_junk_below_a_table_spoils_none_of_its_rows(read, junk):
+    rows = [(str(n), f"{n}.5", "uv"[n % 2]) for n in range(200)]
+    content = "n,x,y\n" + "".join(",".join(row) + "\n" for row in rows)
+    table = read(content.encode() + junk)
+    assert table.cells.columns == ["n", "x", "y"]
+    assert table.cells.rows()[:200] == rows
 
 
 def test_written_text_is_no_formula_and_numbers_stay_numbers():

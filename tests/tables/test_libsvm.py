@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from sklearn.datasets import dump_svmlight_file
+from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 from softmargin._tables.formats.libsvm import looks_like_libsvm, parse_libsvm
 
@@ -30,14 +30,21 @@ def test_what_scikit_learn_writes_is_read_back(X, zero_based):
 
 
 @seeded
-@given(st.text(" \t\n#:-.e012", min_size=1, max_size=25))
-def test_any_text_is_a_table_or_a_refusal(text):
+@given(at=st.integers(2, 17), junk=st.text(" \t#:-.e012", max_size=2))
+def test_a_damaged_line_is_read_as_scikit_learn_reads_it_or_is_refused(at, junk):
+    line = "1 1:2.5 30:-4 400:1"
+    text = f"-1 0:1\n{line[:at]}{junk}{line[at:]}\n"
     try:
+        X, y = load_svmlight_file(io.BytesIO(text.encode()))
+        assert np.isfinite(X.data).all()
+    except (ValueError, AssertionError) as error:
+        if "sorted" not in str(error):  # we take indices in any order
+            with pytest.raises(ValueError, match="line 2"):
+                parse_libsvm(text)
+    else:
         table = parse_libsvm(text)
-    except ValueError:
-        return
-    assert table.rows.shape[0] == len(table.labels) == len(table.lines)
-    assert np.isfinite(table.rows.data).all()
+        assert table.labels.cast(float).to_list() == y.tolist()
+        assert (table.rows != X).nnz == 0
 
 
 def test_loose_but_clear_lines():

@@ -3,6 +3,7 @@
 import datetime as dt
 import gzip
 import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -151,12 +152,15 @@ def test_quoted_arff_text_is_read_back(read, row):
 
 @seeded
 @given(st.text("01 ,'{}%?a\n", min_size=1, max_size=20))
-def test_any_arff_rows_are_a_table_or_a_refusal(read, rows):
+def test_junk_in_arff_spoils_no_other_row_or_is_refused_by_line(read, junk):
+    content = f"@relation r\n@attribute a real\n@attribute b {{a,b}}\n@data\n5,a\n{junk}\n7,b\n"
     try:
-        table = read("@relation r\n@attribute a real\n@attribute b {a,b}\n@data\n" + rows)
-    except ValueError:
-        return
-    assert table.cells.shape == (len(table.lines), 2)
+        rows = read(content).cells.rows()
+    except ValueError as error:
+        line = int(re.match(r"line (\d+)", str(error))[1])
+        assert "{" in content.split("\n")[line - 1]  # only sparse rows and weights are refused
+    else:
+        assert (rows[0], rows[-1]) == (("5", "a"), ("7", "b"))
 
 
 @pytest.mark.parametrize(

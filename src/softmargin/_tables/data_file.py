@@ -1,16 +1,16 @@
-"""Opening a data file of any format. Its content tells which, and not its name."""
+"""Opening a data file of any format. The format is recognized by content, not by name."""
 
+import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain
 from pathlib import Path
 
 from softmargin._tables.formats.arff import arff_tables, looks_like_arff
 from softmargin._tables.formats.delimited import delimited_records, find_separator
 from softmargin._tables.formats.libsvm import looks_like_libsvm
 from softmargin._tables.formats.parquet import parquet_tables
-from softmargin._tables.formats.text import WHAT_IS_READ, Text, byte_parts
+from softmargin._tables.formats.text import WHAT_IS_READ, Text, is_plain_file, open_bytes
 from softmargin._tables.formats.workbook import sheet_records
 from softmargin._tables.layout.framing import framed
 from softmargin._tables.layout.header import Expected
@@ -38,17 +38,15 @@ class DataFile:
     def __init__(
         self,
         path: Path,
-        parts: Iterator[bytes],
-        can_reopen: bool,
+        file: io.BufferedReader,
         reading: Reading,
         likely_encoding: str | None,
     ) -> None:
         self.notes = Notes()
         self.separator: str | None = None
         self.guessed_encoding: str | None = None
-        self._path, self._can_reopen, self._reading = path, can_reopen, reading
-        first = next(parts, b"")
-        self._parts = chain([first], parts)
+        self._path, self._file, self._reading = path, file, reading
+        first = file.peek()
         for start, name in _NOT_READ.items():
             if re.match(start, first):
                 raise ValueError(f"the file is {name}. {WHAT_IS_READ}")
@@ -56,7 +54,8 @@ class DataFile:
         if first.startswith(b"PAR1") and first.endswith(b"PAR1"):  # one without rows
             self.format = PARQUET
         if not self.format:
-            self.text = Text(self._parts, self.notes, reading.encoding, likely_encoding)
+            code_page = None if "utf" in str(likely_encoding).lower() else likely_encoding
+            self.text = Text(file, self.notes, reading.encoding, code_page)
             self.format = self._text_format()
 
     def _text_format(self) -> str:
@@ -73,10 +72,10 @@ class DataFile:
         """Batches of rows, at least one and none empty."""
         reading = self._reading
         if self.format == PARQUET:
-            source = self._path if self._can_reopen else b"".join(self._parts)
+            source = self._path if is_plain_file(self._file) else self._file.read()
             yield from parquet_tables(source, self.notes)
         elif self.format == EXCEL:
-            rows, typed = sheet_records(b"".join(self._parts), reading, expected, self.notes)
+            rows, typed = sheet_records(self._file.read(), reading, expected, self.notes)
             yield from framed([rows], reading.header, expected, self.notes, typed)
         elif self.format == ARFF:
             yield from arff_tables(self.text)
@@ -90,5 +89,5 @@ class DataFile:
 
 @contextmanager
 def opened(path: Path, reading: Reading, likely_encoding: str | None = None) -> Iterator[DataFile]:
-    with byte_parts(path) as (parts, can_reopen):
-        yield DataFile(path, parts, can_reopen, reading, likely_encoding)
+    with open_bytes(path) as file:
+        yield DataFile(path, file, reading, likely_encoding)

@@ -1,10 +1,10 @@
-"""What was cleaned, skipped or not understood, gathered over a file that comes in parts."""
+"""Notes for the user on what was cleaned, skipped or not understood in a file."""
 
 from collections.abc import Callable, Hashable
 
 
 class Notes:
-    """One note a topic, which gives the topic's total and its first example."""
+    """Keeps one note per topic, with the total count and the first example, across batches."""
 
     def __init__(self) -> None:
         self._topics: dict[Hashable, tuple[int, Callable[[int], str]]] = {}
@@ -13,7 +13,7 @@ class Notes:
         self.count(text, 1, lambda total: text)
 
     def count(self, topic: Hashable, found: int, describe: Callable[[int], str]) -> int:
-        """Return the total. `describe` is given it; only the first offered for a topic is kept."""
+        """Add `found` to the topic's total and return it. The first `describe` words the note."""
         total, describe = self._topics.get(topic, (0, describe))
         self._topics[topic] = total + int(found), describe
         return total + int(found)

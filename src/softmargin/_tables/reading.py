@@ -1,4 +1,4 @@
-"""What the user says about a file, where the file itself leaves it open."""
+"""The options for reading a data file."""
 
 import codecs
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semico
 
 @dataclass(frozen=True, kw_only=True)
 class Reading:
-    """One field for each flag. None leaves the matter to be detected."""
+    """One field for each flag. None means "detect it"."""
 
     separator: str | None = None
     decimal: str | None = None

@@ -10,9 +10,10 @@ import polars as pl
 import scipy.sparse as sp
 
 from softmargin._formats.libsvm.record import LARGEST_WHOLE
-from softmargin._formats.libsvm.rows import Examples, lines_of, naming, text_as_ended
+from softmargin._formats.libsvm.rows import Examples, lines_of, naming
 from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._tables.cells.values import numbers, shown
+from softmargin._tables.formats.text import read_text
 
 _VALUES_AT_ONCE = 1 << 18
 
@@ -63,7 +64,7 @@ def range_text(ranges: Ranges) -> str:
 
 def read_ranges(path: Path) -> tuple[Ranges, list[str]]:
     with naming(path):
-        text = text_as_ended(path)
+        text = read_text(path, as_ended=True)
         ranges, notes = parse_ranges(text), []
     if text.rpartition("\n")[2].strip():
         notes.append(f"{path} does not end with a line break. Check that it was not cut short.")

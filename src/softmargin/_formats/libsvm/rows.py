@@ -11,8 +11,7 @@ import numpy as np
 from softmargin._runtime.arrays import Floats, Indices, Mask, Rows
 from softmargin._tables.cells.values import numbers
 from softmargin._tables.formats.libsvm import parse_libsvm
-from softmargin._tables.formats.text import Text, byte_parts, read_text
-from softmargin._tables.notes import Notes
+from softmargin._tables.formats.text import read_text
 
 
 @dataclass(frozen=True)
@@ -40,18 +39,9 @@ def naming(path: Path) -> Iterator[None]:
         raise ValueError(f"{path}: {error}") from error
 
 
-def text_as_ended(path: Path) -> str:
-    """Unlike `read_text`, this adds no last line break, whose absence shows a file cut short."""
-    with byte_parts(path) as (parts, _):
-        data = list(parts)
-    text = "".join(Text(iter(data), Notes()))
-    is_ended = b"".join(data[-2:]).rstrip(b"\0\x1a \t").endswith((b"\n", b"\r"))
-    return text if is_ended else text.removesuffix("\n")
-
-
 def read_examples(path: Path) -> Examples:
     with naming(path):
-        table = parse_libsvm(read_text(path)[0], first_index=0)
+        table = parse_libsvm(read_text(path), first_index=0)
         examples = Examples(table.rows, numbers(table.labels).to_numpy(), table.lines)
         examples.refuse(
             np.isnan(examples.targets), "the row has no label. If it is unknown, give any number."

@@ -17,10 +17,11 @@ from softmargin._formats.libsvm.record import (
     REGRESSORS,
     LibsvmModel,
 )
-from softmargin._formats.libsvm.rows import lines_of, naming, text_as_ended
+from softmargin._formats.libsvm.rows import lines_of, naming
 from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._tables.cells.values import counted, numbers, shown
 from softmargin._tables.formats.libsvm import parse_libsvm
+from softmargin._tables.formats.text import read_text
 
 _KEYS = (
     *("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho"),
@@ -79,7 +80,7 @@ def read_model(path: Path) -> LibsvmModel:
                 "this is not a LIBSVM model file. If softmargin wrote it, use softmargin.load or "
                 "`softmargin predict`."
             )
-        return parse_model(text_as_ended(path))
+        return parse_model(read_text(path, as_ended=True))
 
 
 def parse_model(text: str) -> LibsvmModel:

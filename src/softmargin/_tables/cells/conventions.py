@@ -1,4 +1,4 @@
-"""Cells with two readings, such as 1,234 and 01/02/2024, and how a file's one is settled."""
+"""Choosing a file's decimal mark and date order, for cells like 1,234 and 01/02/2024."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ _DOTTED_DATE = r"^(0?[1-9]|1[0-2])\. ?[0-9]{1,2}\. ?[0-9]{4}\b"
 
 
 @dataclass(frozen=True)
-class _Matter:
+class _Ambiguity:
     flag: str
     choices: tuple[str, str]
     meanings: tuple[str, str]
@@ -29,7 +29,7 @@ class _Matter:
     noun: str
 
 
-_DECIMAL = _Matter(
+_DECIMAL = _Ambiguity(
     "--decimal",
     (".", ","),
     ("a decimal point", "a decimal comma"),
@@ -38,7 +38,7 @@ _DECIMAL = _Matter(
     numbers,
     "number",
 )
-_DATES = _Matter(
+_DATES = _Ambiguity(
     "--dates",
     ("mdy", "dmy"),
     ("the month first", "the day first"),
@@ -50,23 +50,23 @@ _DATES = _Matter(
 
 
 class Convention:
-    """One file's answer to one question, from a flag, the training file or its own cells.
+    """A file's decimal mark or date order, from a flag, the training file or its own cells.
 
-    A training file goes by the majority of its cells with one reading. In a later file, a cell
-    that would be read in some way if its row came alone is read in that way or refused: the other
-    rows never change it. They can only settle a cell that would otherwise be refused.
+    A training file follows the majority of its unambiguous cells. In a later file a cell is read
+    as it would be if its row came alone, or else refused. Other rows only help with a cell that
+    would be refused alone.
     """
 
     def __init__(
         self,
-        matter: _Matter,
+        ambiguity: _Ambiguity,
         given: str | None,
         inherited: str | None,
         *,
         training: bool,
         doubts_points: bool = False,
     ) -> None:
-        self._matter, self._given, self._inherited = matter, given, inherited
+        self._ambiguity, self._given, self._inherited = ambiguity, given, inherited
         self._training, self._doubts_points = training, doubts_points
         self._choice = given or inherited
         self._shown = np.zeros((2, 1), dtype=np.int64)  # for each choice and column
@@ -82,15 +82,15 @@ class Convention:
         """What a model remembers. Plain decimal points say nothing about later commas."""
         first, second = self._shown.sum(axis=1)
         if self._given or self._unclear or second > first:
-            return self._choice or self._matter.choices[1]
-        return self._matter.choices[0] if self._matter is _DATES and first else None
+            return self._choice or self._ambiguity.choices[1]
+        return self._ambiguity.choices[0] if self._ambiguity is _DATES and first else None
 
     def rewritten(self, columns: list[pl.Series], lines: Indices, notes: Notes) -> list[pl.Series]:
-        if not self._given and not self._is_moot(columns):
+        if not self._given and not self._has_no_commas(columns):
             self._settle(columns, lines)
         columns = columns.copy()
         for part, cells in blocks(columns):
-            plain = self._matter.rewrite(cells, self._choice)
+            plain = self._ambiguity.rewrite(cells, self._choice)
             if plain is cells:
                 continue
             changed = (plain != cells).to_numpy().reshape(-1, len(lines))
@@ -101,9 +101,9 @@ class Convention:
                 columns[part.start + at] = after
         return columns
 
-    def _is_moot(self, columns: list[pl.Series]) -> bool:
+    def _has_no_commas(self, columns: list[pl.Series]) -> bool:
         """A shortcut for the usual training file, which comes in one batch and has no commas."""
-        if self._matter is not _DECIMAL or not self._training or self._doubts_points:
+        if self._ambiguity is not _DECIMAL or not self._training or self._doubts_points:
             return False
         return not any(cells.str.contains(",", literal=True).any() for _, cells in blocks(columns))
 
@@ -111,21 +111,21 @@ class Convention:
         votes, has_two_way = self._observe(columns, lines)
         if not has_two_way and not self._plain and not self._unclear:
             return
-        matter, totals = self._matter, self._shown.sum(axis=1)
+        ambiguity, totals = self._ambiguity, self._shown.sum(axis=1)
         is_free = self._training or self._doubts_points or not self._plain
         if self._choice is None:
-            self._choice = matter.choices[int(is_free and totals[1] > totals[0])]
-        side = matter.choices.index(self._choice)
+            self._choice = ambiguity.choices[int(is_free and totals[1] > totals[0])]
+        side = ambiguity.choices.index(self._choice)
         if self._training and totals[1]:
             # A tie goes to the first choice.
             own_votes = votes if side else 1e-9 - votes
-            self.votes = {votes_name(f"{matter.flag} {self._choice}"): own_votes.astype(float)}
+            self.votes = {votes_name(f"{ambiguity.flag} {self._choice}"): own_votes.astype(float)}
         doubts = self._plain | self._unclear
         contrary = [at for at in doubts if self._shown[1 - side, at] > self._shown[side, at]]
         if doubts and (contrary or totals[1 - side] > _MOST_DISSENT * totals.sum()):
-            reason = f"{self._examples[1 - side]} has {matter.meanings[1 - side]}"
+            reason = f"{self._examples[1 - side]} has {ambiguity.meanings[1 - side]}"
             if side in self._examples:
-                reason += f", but {self._examples[side]} has {matter.meanings[side]}"
+                reason += f", but {self._examples[side]} has {ambiguity.meanings[side]}"
             elif not self._training:
                 reason += ", unlike the model's training file"
             self._refuse(doubts[(contrary or list(doubts))[0]], reason)
@@ -137,11 +137,13 @@ class Convention:
             self._refuse(next(iter(unsettled.values())), "no other cell settles it")
 
     def _observe(self, columns: list[pl.Series], lines: Indices) -> tuple[Indices, bool]:
-        """Each row's cells for the second choice less those for the first; any with two ways?"""
+        """Each row's net votes for the second choice, and whether any cell is ambiguous."""
         votes, has_two_way = np.zeros(len(lines), dtype=np.int64), False
         self._shown = self._shown + np.zeros((2, len(columns)), dtype=np.int64)
         for part, cells in blocks(columns):
-            first, second = (each.reshape(-1, len(lines)) for each in self._matter.readings(cells))
+            first, second = (
+                each.reshape(-1, len(lines)) for each in self._ambiguity.readings(cells)
+            )
             for side, only in enumerate([first & ~second, second & ~first]):
                 self._shown[side, part] += only.sum(axis=1)
                 votes += (2 * side - 1) * only.sum(axis=0)
@@ -165,13 +167,17 @@ class Convention:
         return votes, has_two_way
 
     def _is_text(self, cells: pl.Series) -> bool:
-        """Among words, 1,234 is a word too, and not worth a refusal."""
+        """Whether the column is mostly text. An ambiguous cell in one is no reason to refuse."""
         text = feature_text(cells.head(5000))
-        values = self._matter.values(self._matter.rewrite(text, self._matter.choices[0]))
+        values = self._ambiguity.values(self._ambiguity.rewrite(text, self._ambiguity.choices[0]))
         return 2 * values.count() < text.count()
 
     def _refuse(self, cell: str, reason: str) -> None:
-        flag, choices, meanings = self._matter.flag, self._matter.choices, self._matter.meanings
+        flag, choices, meanings = (
+            self._ambiguity.flag,
+            self._ambiguity.choices,
+            self._ambiguity.meanings,
+        )
         raise ValueError(
             f"{cell} can be read in two ways, and {reason}. Give {flag} {choices[0]} for "
             f"{meanings[0]}, or {flag} {choices[1]} for {meanings[1]}."
@@ -180,7 +186,7 @@ class Convention:
     def _note_rewritten(
         self, before: pl.Series, after: pl.Series, changed: Mask, lines: Indices, notes: Notes
     ) -> None:
-        row, noun = int(changed.argmax()), self._matter.noun
+        row, noun = int(changed.argmax()), self._ambiguity.noun
         example = f"{shown(before[row])} as {after[row]}, on line {lines[row]}"
         names = self._rewritten_names
         names[before.name] = None
@@ -231,7 +237,7 @@ class Conventions:
 
 
 def _refuse_dotted_dates(columns: list[pl.Series], lines: Indices) -> None:
-    """01.02.2024 has the day first, and to read it so against the user's word would mislead."""
+    """01.02.2024 is always read with the day first, which would contradict --dates mdy."""
     for part, cells in blocks(columns):
         if len(found := cells.str.contains(_DOTTED_DATE).arg_true()):
             at, row = divmod(found[0], len(lines))

@@ -36,7 +36,7 @@ _ANY_DATE = (
 
 
 def date_readings(cells: pl.Series) -> tuple[Mask, Mask]:
-    """Which cells in need of an order are dates with the month first, and which the day first."""
+    """Masks of the cells like 01/02/2024 that are valid month first, and valid day first."""
     month_first, day_first = np.zeros((2, len(cells)), dtype=bool)
     rows = cells.str.contains("^[0-9]{1,2}[-/][0-9]{1,2}[-/]").arg_true().to_numpy()
     if len(rows):

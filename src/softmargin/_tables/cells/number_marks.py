@@ -18,7 +18,7 @@ _WIDE = dict(zip("０１２３４５６７８９－．−", "0123456789-.-", str
 
 
 def decimal_readings(cells: pl.Series) -> tuple[Mask, Mask]:
-    """Which cells have a mark and are numbers with a decimal point, and which with a comma."""
+    """Masks of the cells that are valid with a decimal point, and valid with a decimal comma."""
     cells = rewritten(cells, not_plain(cells), _bare)
     return _matches(cells, _POINT), _matches(cells, _COMMA)
 

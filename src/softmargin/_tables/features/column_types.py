@@ -1,4 +1,4 @@
-"""What kind of column some training cells make, and what later cells then mean."""
+"""Learning a column's type from training cells, and reading later cells as that type."""
 
 import re
 from dataclasses import dataclass
