@@ -9,6 +9,7 @@ estimators evaluate the same values in compiled tiles.
 """
 
 import math
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, fields
@@ -16,7 +17,6 @@ from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
-import scipy.sparse as sp
 
 from softmargin._runtime.arrays import Floats, Rows, summed_by
 
@@ -52,7 +52,7 @@ class Kernel(ABC):
         if X.shape[1] != Y.shape[1]:
             raise ValueError(f"X has {X.shape[1]} columns, but Y has {Y.shape[1]}.")
         values = self.evaluate(X, Y)
-        values = np.asarray(values.toarray() if sp.issparse(values) else values, dtype=np.float64)
+        values = np.asarray(values.toarray() if _is_sparse(values) else values, dtype=np.float64)
         if values.shape != (wanted := (X.shape[0], Y.shape[0])):
             raise ValueError(f"The kernel returned shape {values.shape} where {wanted} was due.")
         return values
@@ -400,16 +400,21 @@ def _as_kernel(value: Any) -> Kernel:
     raise TypeError(f"A kernel combines with kernels and numbers; wrap {value!r} in Function.")
 
 
+def _is_sparse(X: Any) -> bool:
+    """Without importing SciPy, which a saved model may never need."""
+    return (sparse := sys.modules.get("scipy.sparse")) is not None and sparse.issparse(X)
+
+
 def _as_rows(X: Any) -> Rows:
     if np.ndim(X) != 2:
         raise ValueError(f"A kernel takes two-dimensional rows, not shape {np.shape(X)}.")
-    if sp.issparse(X):
+    if _is_sparse(X):
         return X.tocsr().astype(np.float64, copy=False)
     return np.asarray(X, dtype=np.float64)
 
 
 def _dense(X: Rows) -> Floats:
-    return X.toarray() if sp.issparse(X) else np.asarray(X)
+    return X.toarray() if _is_sparse(X) else np.asarray(X)
 
 
 def _inner_products(X: Rows, Y: Rows) -> Floats:
@@ -417,7 +422,7 @@ def _inner_products(X: Rows, Y: Rows) -> Floats:
 
 
 def _squared_norms(X: Any) -> Floats:
-    if sp.issparse(X):
+    if _is_sparse(X):
         X = _as_rows(X)
         if X.has_canonical_format:
             row_of = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
@@ -429,11 +434,12 @@ def _squared_norms(X: Any) -> Floats:
 
 def _distances(X: Rows, Y: Rows, metric: str) -> Floats:
     """From differences, so that an offset loses no precision. Both metrics add over columns."""
+    from scipy.sparse import csr_array
     from scipy.spatial.distance import cdist
 
-    if not (sp.issparse(X) or sp.issparse(Y)):
+    if not (_is_sparse(X) or _is_sparse(Y)):
         return cdist(X, Y, metric)
-    X, Y = sp.csr_array(X), sp.csr_array(Y)
+    X, Y = csr_array(X), csr_array(Y)
     used = np.union1d(X.indices, Y.indices)
     total = np.zeros((X.shape[0], Y.shape[0]))
     step = max(1, _DENSE_BLOCK_VALUES // max(1, X.shape[0] + Y.shape[0]))
