@@ -25,8 +25,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
 import softmargin as sm
-from softmargin._formats.onnx import kernel_sums
-from softmargin._formats.onnx import pairs as duels
+from softmargin._formats.onnx import kernel_sums, pairs
 from softmargin._formats.onnx.preprocessing import scalers
 from softmargin._tables.features.encoder import TableEncoder
 from tests.formats import samples
@@ -349,8 +348,8 @@ def slightly_off(function):
     ("owner", "name", "fault", "what"),
     [
         (kernel_sums, "_distances", slightly_off, "scores of SVC"),
-        (duels, "probabilities", slightly_off, "probabilities of SVC"),
-        (duels, "votes", lambda votes: duels.one_vs_rest, "prediction"),
+        (pairs, "probabilities", slightly_off, "probabilities of SVC"),
+        (pairs, "votes", lambda votes: pairs.one_vs_rest, "prediction"),
         (scalers.FORMULAS, "sklearn.StandardScaler", slightly_off, "rows that reach SVC"),
     ],
     ids=["kernel", "probabilities", "ties", "step"],

@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 import softmargin as sm
 from softmargin._guarantees.holdout.splitting import row_splits
 from softmargin._guarantees.holdout.training import train
-from softmargin._guarantees.probabilities import _ignored_weights, with_largest_at
+from softmargin._guarantees.probabilities import ignored_weights, with_largest_at
 
 pytestmark = pytest.mark.filterwarnings("ignore:The model:UserWarning")
 
@@ -232,7 +232,7 @@ def test_scikit_learns_nu_svc_is_weighted_in_the_way_that_it_heeds():
         ]
     )
     assert plain < 0.35 < 0.45 < balanced  # without weights, nu = 0.7 is not even feasible
-    assert _ignored_weights(svm.NuSVC(nu=0.2, class_weight="balanced").fit(X, y)) is None
+    assert ignored_weights(svm.NuSVC(nu=0.2, class_weight="balanced").fit(X, y)) is None
 
 
 def test_a_search_over_classifiers_that_are_weighted_differently_is_refused():

@@ -113,7 +113,6 @@ def test_probabilities_are_calibrated_on_other_groups():
     fit = sm.fit_certified(model, X, y, groups=groups)
     sureness = fit.predict_proba(fresh[0]).max(axis=1).mean()
     assert sureness == pytest.approx(fit.model.score(*fresh[:2]), abs=0.08)
-    assert "_calibration_groups" not in vars(fit.model)
 
 
 @pytest.mark.parametrize(

@@ -145,7 +145,7 @@ def test_a_score_does_not_depend_on_its_batch(monkeypatch):
     model = fitted(sm.SVC, X, y, decision_function_shape="ovo")
     alone = np.vstack([model.decision_function(row[None]) for row in X])
     assert_allclose(model.decision_function(np.vstack([X, X + 1e12]))[:300], alone, atol=1e-12)
-    monkeypatch.setattr("softmargin._estimators.svm.kernel_machine._BATCH_VALUES", 1000)
+    monkeypatch.setattr("softmargin._estimators.svm.fitted.BATCH_VALUES", 1000)
     assert_allclose(model.decision_function(X), alone, atol=1e-12)
 
 

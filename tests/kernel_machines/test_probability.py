@@ -5,6 +5,7 @@ from scipy.special import logit, softmax
 from sklearn.linear_model import LogisticRegression
 
 import softmargin as sm
+from softmargin._predictors.coupling import Sigmoids
 from softmargin._problems import calibration
 from tests.kernel_machines.problems import overlapping
 
@@ -74,4 +75,4 @@ def test_coupling_recovers_consistent_pairs():
     truth = np.random.default_rng(0).dirichlet(np.ones(5), size=20)
     first, second = np.triu_indices(5, 1)
     scores = logit(truth[:, first] / (truth[:, first] + truth[:, second]))
-    assert_allclose(calibration.class_probabilities(scores, -np.ones(10), np.zeros(10), 5), truth)
+    assert_allclose(Sigmoids(-np.ones(10), np.zeros(10)).probabilities(scores, 5), truth)

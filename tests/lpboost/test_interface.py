@@ -15,7 +15,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import softmargin as sm
 from softmargin import LPBoostClassifier, kernels
-from softmargin._estimators.lpboost import pairs as duels
+from softmargin._estimators.lpboost import pairs
 from softmargin._runtime.deadline import Deadline
 from softmargin._solvers.lp.master import Master
 from softmargin._solvers.lp.stumps import Stumps
@@ -123,7 +123,7 @@ def test_no_time_at_all_gives_a_warning_and_an_unlimited_gap(kind):
 def test_a_pair_that_overruns_its_share_gets_the_time_left_over(monkeypatch):
     X, y = sample(n_classes=3, shift=3)
     expected = scores(X, y)
-    monkeypatch.setattr(duels, "Deadline", lambda seconds: Deadline(0))
+    monkeypatch.setattr(pairs, "Deadline", lambda seconds: Deadline(0))
     assert_array_equal(scores(X, y, max_time=1e6), expected)
 
 

@@ -127,7 +127,8 @@ def test_sparse_or_shifted_rows_take_the_same_steps(kind, change):
     with pytest.warns(ConvergenceWarning, match="max_iter"):
         plain, other = (kind(5, max_iter=12).fit(A, Y) for A in (rows, change(rows)))
     assert plain.n_iter_ == 12
-    np.testing.assert_allclose(other._scores(change(rows)), plain._scores(rows), atol=1e-5)
+    found = other.to_predictor().scores(change(rows))
+    np.testing.assert_allclose(found, plain.to_predictor().scores(rows), atol=1e-5)
 
 
 def test_the_targets_unit_does_not_matter():

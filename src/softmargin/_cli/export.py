@@ -77,6 +77,7 @@ def _read(path: Path) -> tuple[Any, dict[str, Any]]:
 
 def _as_onnx(saved: Any, notes: dict[str, Any], output: Path) -> Export:
     from softmargin._formats.onnx.export import with_spellings
+    from softmargin._predictors.adapters import facts_of
     from softmargin._tables.data_file import LIBSVM
 
     proto = with_spellings(saved, notes.get("spellings"))
@@ -89,7 +90,7 @@ def _as_onnx(saved: Any, notes: dict[str, Any], output: Path) -> Export:
         f"Outputs: {', '.join(each.name for each in proto.graph.output)}.",
     ]
     layout = notes.get("layout", {})
-    if source := layout if layout.get("format") == LIBSVM else getattr(saved, "_libsvm", None):
+    if source := layout if layout.get("format") == LIBSVM else facts_of(saved).libsvm_file:
         # With a precomputed kernel, the index 0 is a row's number and no part of X.
         first = 1 if getattr(saved, "kernel", "") == "precomputed" else source["first_index"]
         lines.append(f"Column 0 of X is the index {first}.")

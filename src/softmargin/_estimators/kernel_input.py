@@ -9,6 +9,7 @@ import scipy.sparse as sp
 
 from softmargin import kernels
 from softmargin._gram.binding import NumberedRows, PrecomputedRows
+from softmargin._predictors.functions import called
 from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._runtime.sklearn_private import num_samples, safe_indexing
 
@@ -68,16 +69,6 @@ def precomputed_rows(matrix: Floats) -> PrecomputedRows:
         )
         matrix = (matrix + matrix.T) / 2
     return PrecomputedRows(matrix)
-
-
-def called(kernel: Callable[[Any, Any], Any], A: Any, B: Any) -> Floats:
-    values = kernel(A, B)
-    values = np.asarray(values.toarray() if sp.issparse(values) else values, dtype=np.float64)
-    if values.shape != (wanted := (num_samples(A), num_samples(B))):
-        raise ValueError(f"The kernel returned shape {values.shape} where {wanted} was due.")
-    if not np.isfinite(values).all():
-        raise ValueError("The kernel returned NaN or infinity.")
-    return values
 
 
 def some_rows(X: Any, rows: Indices) -> Any:

@@ -8,10 +8,10 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.class_weight import compute_class_weight
-from sklearn.utils.validation import check_is_fitted
 
 from softmargin._estimators.all_or_nothing import all_or_nothing
 from softmargin._estimators.distinct_rows import distinct_rows
+from softmargin._estimators.fitted import FittedNetwork
 from softmargin._estimators.validation import (
     MAX_TIME,
     N_JOBS,
@@ -21,22 +21,22 @@ from softmargin._estimators.validation import (
     checked_rows,
     checked_targets,
     checked_weights,
+    rows_to_score,
     warn_unless_converged,
 )
+from softmargin._predictors.fitted import FitFacts
 from softmargin._runtime.arrays import Floats, Rows
 from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.errors import UnfittableError
 from softmargin._runtime.public import public
 from softmargin._runtime.sklearn_private import Interval, StrOptions
 from softmargin._runtime.threads import Workers
-from softmargin._solvers.backpropagation import NetworkProblem, SlackLoss, network_scores
+from softmargin._solvers.backpropagation import NetworkProblem, SlackLoss
 from softmargin._solvers.moments import column_moments
 from softmargin._solvers.network import NetworkSolution, train_network
 
-_LARGEST_OUTPUT = np.nextafter(1.0, 0.0)
 
-
-class _MarginMLP(BaseEstimator):
+class _MarginMLP(FittedNetwork, BaseEstimator):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "hidden_layer_sizes": ["array-like", Interval(Integral, 1, None, closed="left")],
         "activation": [StrOptions({"relu", "tanh"})],
@@ -78,13 +78,10 @@ class _MarginMLP(BaseEstimator):
         self.intercepts_ = [biases for _, biases in solution.layers]
         self.coefs_ = [weights for weights, _ in solution.layers]
 
-    def _scores(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        X = checked_rows(self, X, reset=False)
-        layers = list(zip(self.coefs_, self.intercepts_, strict=True))
-        with Workers(self.n_jobs) as workers:
-            scores = network_scores(layers, self.activation, X, workers)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
+    def predict(self, X: Any) -> Any:
+        """The class with the largest output, or a regressor's output."""
+        X = rows_to_score(self, X)
+        return self.to_predictor().predict(X)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -220,15 +217,11 @@ class MarginMLPClassifier(ClassifierMixin, _MarginMLP):
 
     def decision_function(self, X: Any) -> Floats:
         """The outputs: one a class or, for two classes, one that is positive for `classes_[1]`."""
-        scores = self._scores(X)
-        return np.tanh(scores).clip(-_LARGEST_OUTPUT, _LARGEST_OUTPUT) if self.squash else scores
+        X = rows_to_score(self, X)
+        return self.to_predictor().decision_function(X)
 
-    def predict(self, X: Any) -> Any:
-        """The class with the largest output, judged before squashing can make ties."""
-        scores = self._scores(X)
-        return self.classes_[
-            (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
-        ]
+    def fit_facts(self) -> FitFacts:
+        return FitFacts(margin=float(self.margin))
 
 
 @public
@@ -315,10 +308,6 @@ class MarginMLPRegressor(RegressorMixin, _MarginMLP):
             self._store(replace(solution, layers=[*hidden, (unit * W, unit * b + center)]))
         warn_unless_converged(self, solution.status)
         return self
-
-    def predict(self, X: Any) -> Floats:
-        """The network's output for each row."""
-        return self._scores(X)
 
 
 def _center_and_unit(y: Floats, weights: Floats) -> tuple[float, float]:

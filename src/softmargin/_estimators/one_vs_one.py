@@ -1,9 +1,4 @@
-"""One machine for each pair of classes, in LIBSVM's layout.
-
-Pairs run (0, 1), (0, 2), …, (1, 2), …, and a positive score favors the first class. A packed array
-has n_classes − 1 lines: pair (i, j) uses line j − 1 for the rows of class i and line i for those of
-class j. With no classes there is one machine and one line.
-"""
+"""Training one machine for each pair of classes, in the layout of `_predictors/pairs.py`."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,7 +10,7 @@ import scipy.sparse as sp
 
 from softmargin._gram.operator import Resources
 from softmargin._problems.machines import Machine
-from softmargin._runtime.arrays import Floats, Indices, Mask, Rows
+from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._runtime.threads import Workers
 
 Result = TypeVar("Result")
@@ -55,32 +50,3 @@ def stacked(n_rows: int, fits: list[tuple[Indices, Machine]]) -> Rows:
     matrix = sp.csr_array((data, indices, indptr), shape=(len(fits), n_rows))
     matrix.eliminate_zeros()
     return matrix
-
-
-def pair_sums(by_class: Floats) -> Floats:
-    """Each pair's sum, from by_class[c, row, line]: the sum over class c's support vectors."""
-    if len(by_class) == 1:
-        return by_class[0]
-    first, second = np.triu_indices(len(by_class), 1)
-    return (by_class[first, :, second - 1] + by_class[second, :, first]).T
-
-
-def _totals(for_first: Floats | Mask, for_second: Floats | Mask, n_classes: int) -> Floats:
-    totals, start = np.zeros((len(for_first), n_classes)), 0
-    for first in range(n_classes - 1):
-        part = slice(start, start + n_classes - 1 - first)
-        totals[:, first] += for_first[:, part].sum(axis=1)
-        totals[:, first + 1 :] += for_second[:, part]
-        start = part.stop
-    return totals
-
-
-def votes(scores: Floats, n_classes: int) -> Floats:
-    return _totals(scores > 0, scores <= 0, n_classes)
-
-
-def one_vs_rest(scores: Floats, n_classes: int) -> Floats:
-    """Votes, plus summed scores squeezed into (−⅓, ⅓) so that they only break ties."""
-    summed = _totals(scores, -scores, n_classes)
-    # At a score of exactly 0, scikit-learn's scores favor the first class and its votes the second.
-    return _totals(scores >= 0, scores < 0, n_classes) + summed / (3 * (np.abs(summed) + 1))

@@ -9,7 +9,12 @@ import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
+from sklearn.utils.validation import (
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
 
 from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._runtime.errors import UnfittableError
@@ -53,6 +58,13 @@ def checked_rows(
     _refuse_non_finite(X, names if len(names) == X.shape[1] else None)
     check_n_features(estimator, X, reset=reset)
     return X
+
+
+def rows_to_score(estimator: Any, X: Any, *, as_stored: bool = False) -> Rows:
+    """`checked_rows` for a prediction, which needs a fitted estimator."""
+    if "n_features_in_" not in vars(estimator):  # scikit-learn's own check is slow for one row
+        check_is_fitted(estimator)
+    return checked_rows(estimator, X, reset=False, as_stored=as_stored)
 
 
 def _is_ready(X: Any) -> bool:

@@ -15,7 +15,7 @@ from sklearn.exceptions import NotFittedError
 from softmargin._estimators.linear.svc import LinearSVC
 from softmargin._estimators.linear.svr import LinearSVR
 from softmargin._estimators.ridge.kernel_ridge import KernelRidge
-from softmargin._estimators.svm.imported import adopt
+from softmargin._estimators.svm.imported import with_solution
 from softmargin._estimators.svm.one_class import OneClassSVM
 from softmargin._estimators.svm.svc import SVC, NuSVC
 from softmargin._estimators.svm.svr import SVR, NuSVR
@@ -133,10 +133,10 @@ def _converted(theirs: Any) -> Any:
     if type(ours) in (LinearSVC, LinearSVR):
         vars(ours).update(_copies(theirs, "coef_", "intercept_", "classes_", "n_iter_"))
     elif isinstance(ours, KernelRidge):
-        _adopt_ridge(ours, theirs)
+        _copy_ridge(ours, theirs)
         _compare(ours, theirs, theirs.X_fit_)
     else:
-        _adopt_machine(ours, theirs)
+        _copy_machine(ours, theirs)
         _compare(ours, theirs, theirs.support_vectors_)
     vars(ours).update(_copies(theirs, "n_features_in_", "feature_names_in_"))
     return ours
@@ -146,7 +146,7 @@ def _copies(theirs: Any, *names: str) -> dict[str, Any]:
     return {name: copy.deepcopy(vars(theirs)[name]) for name in names if name in vars(theirs)}
 
 
-def _adopt_machine(ours: Any, theirs: Any) -> None:
+def _copy_machine(ours: Any, theirs: Any) -> None:
     known = _copies(theirs, "support_", "shape_fit_", "n_iter_", "fit_status_", "class_weight_")
     classes = getattr(theirs, "classes_", None)
     if classes is not None and len(theirs.n_support_) != len(classes):
@@ -162,7 +162,7 @@ def _adopt_machine(ours: Any, theirs: Any) -> None:
         known["_callable_rows"] = copy.deepcopy(theirs._BaseLibSVM__Xfit)
     elif theirs.kernel != "precomputed":
         kernel = named(theirs.kernel, theirs._gamma, theirs.degree, theirs.coef0)
-    adopt(
+    with_solution(
         ours,
         kernel=kernel,
         vectors=theirs.support_vectors_,
@@ -181,7 +181,7 @@ def _adopt_machine(ours: Any, theirs: Any) -> None:
         del ours.n_features_in_
 
 
-def _adopt_ridge(ours: KernelRidge, theirs: Any) -> None:
+def _copy_ridge(ours: KernelRidge, theirs: Any) -> None:
     rows = theirs.X_fit_.astype(np.float64)
     if sp.issparse(rows):
         rows = rows.tocsr()
@@ -196,7 +196,7 @@ def _adopt_ridge(ours: KernelRidge, theirs: Any) -> None:
 
 
 def _compare(ours: Any, theirs: Any, rows: Any) -> None:
-    """Score some of the model's own rows both ways. Private attributes are read on this check."""
+    """Score some of the model's own rows both ways, in case its private attributes have changed."""
     if not min(rows.shape):
         return
     is_coarse = rows.dtype == np.float32

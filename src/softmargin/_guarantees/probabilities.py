@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from softmargin._guarantees.holdout.training import ignores_class_weight
+from softmargin._predictors.adapters import facts_of
 from softmargin._runtime.arrays import Floats, Indices
 
-_LEAD = 1e-6
+LEAD = 1e-6
 
 
 def agreeing_probabilities(model: Any, X: Any) -> Floats:
     # A step may work in place, and the rows are needed twice.
     probabilities = np.asarray(model.predict_proba(deepcopy(X)), dtype=np.float64)
-    if (weights := _ignored_weights(model)) is not None:
+    if (weights := ignored_weights(model)) is not None:
         probabilities = probabilities * weights
         probabilities /= probabilities.sum(axis=1, keepdims=True)
     classes = np.asarray(model.classes_)
@@ -28,7 +28,7 @@ def agreeing_probabilities(model: Any, X: Any) -> Floats:
 
 
 def probability_notes(model: Any) -> list[str]:
-    if _ignored_weights(model) is None:
+    if ignored_weights(model) is None:
         return []
     return [
         "The model was fitted with class weights, and its probabilities are weighted in the same "
@@ -36,14 +36,13 @@ def probability_notes(model: Any) -> list[str]:
     ]
 
 
-def _ignored_weights(model: Any) -> Floats | None:
+def ignored_weights(model: Any) -> Floats | None:
     """Class weights move an SVM's boundary, and Platt's sigmoids would move it back."""
     while hasattr(model, "steps") or hasattr(model, "best_estimator_"):
         model = model.steps[-1][1] if hasattr(model, "steps") else model.best_estimator_
-    weights = getattr(model, "class_weight_", None)
-    if weights is None or not hasattr(model, "support_vectors_") or ignores_class_weight(model):
-        return None
-    return np.asarray(weights) if np.ptp(weights) else None
+    is_frozen = type(model).__name__ == "FrozenEstimator"
+    weights = facts_of(model.estimator if is_frozen else model).class_weights
+    return weights if weights is not None and np.ptp(weights) else None
 
 
 def with_largest_at(probabilities: Floats, chosen: Indices) -> Floats:
@@ -60,7 +59,7 @@ def with_largest_at(probabilities: Floats, chosen: Indices) -> Floats:
     means = (own + descending.cumsum(axis=1)) / np.arange(2, probabilities.shape[1] + 1)
     level = means.max(axis=1, keepdims=True, initial=0)
     pooled = np.where(is_chosen[rows], level, np.minimum(others, level))
-    lead = _LEAD * (1 + own)
+    lead = LEAD * (1 + own)
     agreeing = probabilities.copy()
     agreeing[rows] = (1 - lead) * pooled + lead * is_chosen[rows]
     return agreeing

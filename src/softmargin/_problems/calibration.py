@@ -1,8 +1,6 @@
-"""Class probabilities from pairwise scores.
+"""Fitting a sigmoid to a pair's cross-validated scores, for class probabilities.
 
-A sigmoid is fitted to each pair's cross-validated scores (Platt, "Probabilistic Outputs for Support
-Vector Machines"), and the pairs are coupled by the second method of Wu, Lin and Weng, "Probability
-Estimates for Multi-class Classification by Pairwise Coupling".
+The method is that of Platt, "Probabilistic Outputs for Support Vector Machines".
 """
 
 from collections.abc import Callable
@@ -17,7 +15,6 @@ from softmargin._solvers.qp import Solution
 from softmargin._solvers.status import Status
 
 _N_FOLDS = 5
-_SMALLEST_PROBABILITY = 1e-7
 
 
 @dataclass(frozen=True)
@@ -93,22 +90,3 @@ def fit_sigmoid(scores: Floats, is_positive: np.ndarray, weights: Floats) -> tup
     if theta[0] <= 0:  # noise in a few rows must not turn the scores upside down
         return 0.0, -prior
     return float(-theta[0] / spread), float(theta[0] * center / spread - theta[1])
-
-
-def class_probabilities(scores: Floats, slopes: Floats, offsets: Floats, n_classes: int) -> Floats:
-    """`scores` has a column a pair, in the order (0, 1), (0, 2), …, positive for the first."""
-    wins = expit(-(slopes * scores + offsets)).clip(
-        _SMALLEST_PROBABILITY, 1 - _SMALLEST_PROBABILITY
-    )
-    if n_classes == 2:
-        return np.hstack((wins, 1 - wins))
-    first, second = np.triu_indices(n_classes, 1)
-    beats = np.zeros((len(scores), n_classes, n_classes))
-    beats[:, first, second], beats[:, second, first] = wins, 1 - wins
-    # Minimize Σ (beats[j, i]·pᵢ − beats[i, j]·pⱼ)² with Σp = 1. Adding 1 to every entry changes
-    # nothing on that plane and makes the matrix definite.
-    matrix = 1 - beats * beats.transpose(0, 2, 1)
-    matrix[:, range(n_classes), range(n_classes)] += (beats**2).sum(axis=1)
-    solved = np.linalg.solve(matrix, np.ones((len(scores), n_classes, 1)))[:, :, 0]
-    solved = np.maximum(solved, 1e-16 * solved.max(axis=1, keepdims=True))
-    return solved / solved.sum(axis=1, keepdims=True)

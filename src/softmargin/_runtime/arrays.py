@@ -15,3 +15,8 @@ Rows: TypeAlias = Any
 def summed_by(group: Indices, values: Floats, n_groups: int = 0) -> Floats:
     """The total of `values` in each group."""
     return np.asarray(np.bincount(group, values, n_groups), np.float64)
+
+
+def dense(values: Any) -> Floats:
+    """A float64 array, from a sparse matrix too."""
+    return np.asarray(values.toarray() if hasattr(values, "toarray") else values, np.float64)

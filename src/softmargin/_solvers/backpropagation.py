@@ -87,12 +87,6 @@ def _blocks(X: Rows) -> list[slice]:
     return [slice(start, start + size) for start in range(0, X.shape[0], size)]
 
 
-def network_scores(layers: list[Layer], activation: str, X: Rows, workers: Workers) -> Floats:
-    """The last layer's values before any squashing, a row for each row of X."""
-    scores = workers.map(lambda block: _forward(layers, activation, X[block])[-1], _blocks(X))
-    return np.concatenate(scores)
-
-
 def objective_and_gradient(
     problem: NetworkProblem, layers: list[Layer], workers: Workers, deadline: Deadline
 ) -> tuple[float, list[Layer]]:

@@ -7,11 +7,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_random_state, gen_batches
-from sklearn.utils.extmath import safe_sparse_dot
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import check_random_state
 
-from softmargin._estimators.validation import MAX_TIME, POSITIVE, checked_rows, checked_weights
+from softmargin._estimators.fitted import FittedLinear
+from softmargin._estimators.validation import MAX_TIME, POSITIVE, checked_weights
 from softmargin._runtime.arrays import Floats, Rows
 from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.memory import require_memory
@@ -22,7 +21,6 @@ from softmargin._solvers.linear.records import MulticlassLoss, ResidualLoss, Sol
 from softmargin._solvers.linear.solve import solve
 from softmargin._solvers.status import Status
 
-_ENTRIES_A_BATCH = 1_000_000
 SMALLEST_COST = 1e-200  # less is beyond any effect, and its reciprocal could overflow
 
 
@@ -34,7 +32,7 @@ def require_moderate_cost(largest: float) -> None:
         )
 
 
-class LinearMachine(BaseEstimator):
+class LinearMachine(FittedLinear, BaseEstimator):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "C": [POSITIVE],
         "tol": [POSITIVE],
@@ -116,23 +114,11 @@ class LinearMachine(BaseEstimator):
             solutions = workers.map(solve_and_tell, range(n_problems), on_error=deadline.cancel)
         weights = np.vstack([solution.weights for solution in solutions])
         # Fortran order, as in scikit-learn, lets sparse rows be scored without a copy of coef_.
-        self.coef_: Any = np.array(weights[:, :-1], order="F")
+        self.coef_ = np.array(weights[:, :-1], order="F")
         self.intercept_ = self._bias * weights[:, -1] if self.fit_intercept else 0.0
         self.n_iter_ = max(solution.n_iter for solution in solutions)
         endings = (s.status for s in solutions if s.status is not Status.CONVERGED)
         return next(endings, Status.CONVERGED)
-
-    def _scores(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        X = checked_rows(self, X, reset=False)
-        if X.dtype == np.float64:
-            return safe_sparse_dot(X, self.coef_.T, dense_output=True) + self.intercept_
-        size = max(1, _ENTRIES_A_BATCH * X.shape[0] // max(1, X.size))
-        scores = [  # in batches, since each is converted to float64
-            safe_sparse_dot(X[batch], self.coef_.T, dense_output=True)
-            for batch in gen_batches(X.shape[0], size)
-        ]
-        return np.concatenate(scores) + self.intercept_
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -19,8 +19,10 @@ from softmargin._estimators.validation import (
     POSITIVE,
     checked_labels,
     checked_rows,
+    rows_to_score,
     warn_unless_converged,
 )
+from softmargin._predictors.fitted import FitFacts
 from softmargin._problems import linear as problems
 from softmargin._runtime.arrays import Floats, Indices, Rows, summed_by
 from softmargin._runtime.dask_input import is_dask, lazily
@@ -253,16 +255,19 @@ class LinearSVC(DaskScoreMixin, ClassifierMixin, LinearMachine):
             check_is_fitted(self)
             n_scores = self.coef_.shape[0]
             return lazily(self.decision_function, X, np.float64, n_scores if n_scores > 1 else None)
-        scores = self._scores(X)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
+        X = rows_to_score(self, X)
+        return self.to_predictor().decision_function(X)
 
     def predict(self, X: Any) -> Any:
         """The class with the highest score."""
         if is_dask(X):
             check_is_fitted(self)
             return lazily(self.predict, X, self.classes_.dtype)
-        scores = self.decision_function(X)
-        return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)]
+        X = rows_to_score(self, X)
+        return self.to_predictor().predict(X)
+
+    def fit_facts(self) -> FitFacts:
+        return FitFacts(has_intercept=self.fit_intercept, margin=1.0, svm_type="c_svc")
 
     def sparsify(self) -> Self:
         """Store `coef_` as a sparse matrix, which saves memory where most weights are 0."""

@@ -10,8 +10,10 @@ from softmargin._estimators.validation import (
     NON_NEGATIVE,
     checked_rows,
     checked_targets,
+    rows_to_score,
     warn_unless_converged,
 )
+from softmargin._predictors.fitted import FitFacts
 from softmargin._problems import linear as problems
 from softmargin._runtime.arrays import Floats
 from softmargin._runtime.deadline import Deadline
@@ -120,4 +122,8 @@ class LinearSVR(RegressorMixin, LinearMachine):
 
     def predict(self, X: Any) -> Floats:
         """X @ coef_ + intercept_."""
-        return self._scores(X)
+        X = rows_to_score(self, X)
+        return self.to_predictor().predict(X)
+
+    def fit_facts(self) -> FitFacts:
+        return FitFacts(has_intercept=self.fit_intercept, svm_type="epsilon_svr")

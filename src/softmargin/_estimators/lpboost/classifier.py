@@ -4,20 +4,21 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_random_state, gen_batches, get_tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import check_random_state, get_tags
 
 from softmargin import kernels
 from softmargin._estimators import validation
 from softmargin._estimators.all_or_nothing import all_or_nothing
 from softmargin._estimators.distinct_rows import distinct_rows
+from softmargin._estimators.fitted import FittedBooster
 from softmargin._estimators.kernel_input import KERNEL_NAMES, resolved_kernel
-from softmargin._estimators.lpboost import voters
-from softmargin._estimators.lpboost.pairs import make_duels, solve_duels, warn_of_poor_duels
-from softmargin._estimators.one_vs_one import one_vs_rest
+from softmargin._estimators.lpboost import hypotheses
+from softmargin._estimators.lpboost.pairs import make_pairs, solve_pairs, warn_of_poor_pairs
 from softmargin._gram.evaluate import tiler_for
+from softmargin._predictors.adapters import declared_depth
+from softmargin._predictors.fitted import FitFacts
+from softmargin._predictors.hypotheses import Stumps, Trees
 from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.errors import UnfittableError
@@ -26,11 +27,9 @@ from softmargin._runtime.sklearn_private import HasMethods, Interval, StrOptions
 from softmargin._runtime.threads import Workers
 from softmargin._solvers.lp.column_generation import Solution
 
-_OUTPUTS_A_BATCH = 1 << 21
-
 
 @public
-class LPBoostClassifier(ClassifierMixin, BaseEstimator):
+class LPBoostClassifier(ClassifierMixin, FittedBooster, BaseEstimator):
     """The weighted vote of weak hypotheses that has the largest soft margin.
 
     Maximizes ρ − Σᵢ wᵢ max(0, ρ − yᵢ f(xᵢ)) / (ν Σw) over f = b + Σⱼ aⱼhⱼ with |b| + Σ|aⱼ| ≤ 1
@@ -133,13 +132,13 @@ class LPBoostClassifier(ClassifierMixin, BaseEstimator):
         with all_or_nothing(self):
             X = validation.checked_rows(self, X, reset=True)
             X, labels, weights = self._weighted_sample(X, y, sample_weight)
-            kind, thread_safe = self._voters(X)
-            duels = make_duels(labels, weights, check_random_state(self.random_state))
+            family, thread_safe = self._family(X)
+            pairs = make_pairs(labels, weights, check_random_state(self.random_state))
             settings = {"nu": float(self.nu), "tol": float(self.tol), "max_iter": self.max_iter}
             with Workers(self.n_jobs if thread_safe else 1) as workers:
-                solutions = solve_duels(duels, kind, workers, deadline, **settings)
-            self._store(kind, duels, solutions)
-        warn_of_poor_duels(solutions, self.classes_, self.nu)
+                solutions = solve_pairs(pairs, family, workers, deadline, **settings)
+            self._store(family, pairs, solutions)
+        warn_of_poor_pairs(solutions, self.classes_, self.nu)
         return self
 
     def _weighted_sample(self, X: Rows, y: Any, sample_weight: Any) -> tuple[Rows, Indices, Floats]:
@@ -152,27 +151,31 @@ class LPBoostClassifier(ClassifierMixin, BaseEstimator):
         self.classes_ = classes[present]
         return X[rows], labels, weights
 
-    def _voters(self, X: Rows) -> tuple[voters.Voters, bool]:
+    def _family(self, X: Rows) -> tuple[hypotheses.Family, bool]:
         """The kind of hypothesis, and whether several threads may evaluate it."""
         if self.kernel is None:
             if self.estimator is None:
-                return voters.StumpVoters(X), True
-            return voters.LearnedVoters(X, self.estimator), True
+                return hypotheses.StumpFamily(X), True
+            return hypotheses.LearnerFamily(X, self.estimator), True
         if self.estimator is not None:
             raise ValueError("Give estimator or kernel, not both: each defines the hypotheses.")
         kernel = resolved_kernel(self, X) or kernels.Function(self.kernel)
-        return voters.KernelVoters(X, kernel), tiler_for(kernel, X[:1]).thread_safe
+        return hypotheses.KernelFamily(X, kernel), tiler_for(kernel, X[:1]).thread_safe
 
-    def _store(self, kind: voters.Voters, duels: list[Any], solutions: list[Solution]) -> None:
-        pairs = zip(duels, solutions, strict=True)
-        self.hypotheses_ = kind.store([(duel, h) for duel, each in pairs for h in each.hypotheses])
-        self.estimator_weights_ = np.concatenate([each.coef for each in solutions]) / kind.scale
+    def _store(
+        self, family: hypotheses.Family, pairs: list[Any], solutions: list[Solution]
+    ) -> None:
+        solved = zip(pairs, solutions, strict=True)
+        self.hypotheses_ = family.store(
+            [(pair, h) for pair, each in solved for h in each.hypotheses]
+        )
+        self.estimator_weights_ = np.concatenate([each.coef for each in solutions]) / family.scale
         self.n_estimators_ = np.array([len(each.coef) for each in solutions])
         self.intercept_ = np.array([each.intercept for each in solutions])
         self.rho_ = np.array([each.rho for each in solutions])
         self.objective_ = np.array([each.objective for each in solutions])
         self.duality_gap_ = np.array([each.gap for each in solutions])
-        self.gap_is_proven_ = kind.exact
+        self.gap_is_proven_ = family.exact
         self.n_iter_ = np.array([each.n_iter for each in solutions])
 
     def decision_function(self, X: Any) -> Floats:
@@ -180,24 +183,30 @@ class LPBoostClassifier(ClassifierMixin, BaseEstimator):
 
         The wins have a fraction added that breaks ties, and the shape (n_samples, n_classes).
         """
-        check_is_fitted(self)
-        X = validation.checked_rows(self, X, reset=False)
-        scores = np.tile(self.intercept_, (X.shape[0], 1))
-        if count := len(self.estimator_weights_):
-            # A sparse product adds in one order whatever the batch, so ties fall the same way.
-            by_pair = sp.csr_array(
-                (self.estimator_weights_, np.arange(count), np.r_[0, self.n_estimators_.cumsum()])
-            )
-            with Workers(self.n_jobs) as workers:
-                for batch in gen_batches(X.shape[0], max(64, _OUTPUTS_A_BATCH // count)):
-                    outputs = voters.outputs(self.hypotheses_, X[batch], workers)
-                    scores[batch] += (by_pair @ outputs.T).T
-        return scores[:, 0] if len(self.classes_) == 2 else one_vs_rest(-scores, len(self.classes_))
+        X = validation.rows_to_score(self, X)
+        return self.to_predictor().decision_function(X)
 
     def predict(self, X: Any) -> Any:
         """The class that `decision_function` favors."""
-        scores = self.decision_function(X)
-        return self.classes_[scores.argmax(axis=1) if scores.ndim == 2 else 1 * (scores > 0)]
+        X = validation.rows_to_score(self, X)
+        return self.to_predictor().predict(X)
+
+    def fit_facts(self) -> FitFacts:
+        if "hypotheses_" not in vars(self):
+            return FitFacts()
+        rho = float(self.rho_.min())
+        return FitFacts(margin=rho if rho > 0 else None, max_depth=self._max_depth())
+
+    def _max_depth(self) -> int | None:
+        """None if the trees are deeper than `estimator` says: it may have been changed since."""
+        if "kernel" in self.hypotheses_:
+            return None
+        found, declared = self._hypotheses(), declared_depth(self.estimator)
+        if isinstance(found, Stumps):
+            return 1
+        if isinstance(found, Trees):
+            return declared if declared and found.are_within(declared) else None
+        return None if found.estimators else declared
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

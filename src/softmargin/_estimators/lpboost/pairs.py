@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from softmargin._estimators.lpboost.voters import Duel, Voters
-from softmargin._estimators.one_vs_one import pairs
+from softmargin._estimators import one_vs_one
+from softmargin._estimators.lpboost.hypotheses import Family, Pair
 from softmargin._runtime.arrays import Floats, Indices
 from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.threads import Workers
@@ -33,52 +33,52 @@ _ONE_CLASS = (
 )
 
 
-def make_duels(labels: Indices, weights: Floats, random: np.random.RandomState) -> list[Duel]:
-    duels = []
-    for first, second in pairs(int(labels.max()) + 1):
+def make_pairs(labels: Indices, weights: Floats, random: np.random.RandomState) -> list[Pair]:
+    pairs = []
+    for first, second in one_vs_one.pairs(int(labels.max()) + 1):
         rows = np.flatnonzero((labels == first) | (labels == second))
         signs = np.where(labels[rows] == second, 1.0, -1.0)
-        duels.append(Duel(rows, signs, weights[rows], seed=random.randint(2**31 - 1)))
-    return duels
+        pairs.append(Pair(rows, signs, weights[rows], seed=random.randint(2**31 - 1)))
+    return pairs
 
 
-def solve_duels(
-    duels: list[Duel], voters: Voters, workers: Workers, deadline: Deadline, **settings: Any
+def solve_pairs(
+    pairs: list[Pair], family: Family, workers: Workers, deadline: Deadline, **settings: Any
 ) -> list[Solution]:
     """Each pair first gets a fair share of the time, so that none is left without a model."""
     shares: list[Deadline] = []
 
-    def solve_one(duel: Duel, until: Deadline) -> Solution:
+    def solve_one(pair: Pair, until: Deadline) -> Solution:
         return solve(
-            lambda: voters.on(duel, workers, until),
-            duel.signs,
-            duel.weights,
+            lambda: family.on(pair, workers, until),
+            pair.signs,
+            pair.weights,
             deadline=until,
             **settings,
         )
 
     def solve_in_share(place: int) -> Solution:
-        share = Deadline(deadline.remaining * min(1, workers.count / (len(duels) - place)))
+        share = Deadline(deadline.remaining * min(1, workers.count / (len(pairs) - place)))
         shares.append(share)
-        return solve_one(duels[place], deadline if deadline.passed else share)
+        return solve_one(pairs[place], deadline if deadline.passed else share)
 
     def cancel() -> None:
         for each in (deadline, *shares):
             each.cancel()
 
-    solutions = workers.map(solve_in_share, range(len(duels)), on_error=cancel)
+    solutions = workers.map(solve_in_share, range(len(pairs)), on_error=cancel)
     late = [place for place, each in enumerate(solutions) if each.status is Status.MAX_TIME]
-    retries = workers.map(lambda place: solve_one(duels[place], deadline), late, on_error=cancel)
+    retries = workers.map(lambda place: solve_one(pairs[place], deadline), late, on_error=cancel)
     for place, retry in zip(late, retries, strict=True):
         if retry.status is not Status.MAX_TIME or retry.n_iter > solutions[place].n_iter:
             solutions[place] = retry
     return solutions
 
 
-def warn_of_poor_duels(solutions: list[Solution], classes: Any, nu: float) -> None:
+def warn_of_poor_pairs(solutions: list[Solution], classes: Any, nu: float) -> None:
     """Call from `fit`. Even an optimum can be worthless, and nothing else would show it."""
     complaints: dict[tuple[str, type[Warning]], list[str]] = {}
-    for solution, pair in zip(solutions, pairs(len(classes)), strict=True):
+    for solution, pair in zip(solutions, one_vs_one.pairs(len(classes)), strict=True):
         if complaint := _complaint(solution):
             names = " against ".join(repr(name) for name in classes[list(pair)].tolist())
             complaints.setdefault(complaint, []).append(names)

@@ -1,24 +1,21 @@
-"""What NystromSVC and NystromRidge share: centers, the solver's call, and scoring."""
+"""What NystromSVC and NystromRidge share: their centers and the call of the solver."""
 
 import math
 import sys
-from collections.abc import Callable
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_random_state, gen_batches
+from sklearn.utils import check_random_state
 
 from softmargin import kernels
 from softmargin._estimators import validation
-from softmargin._gram.evaluate import Expansion
+from softmargin._estimators.fitted import FittedNystrom
 from softmargin._gram.low_rank import KernelFeatures, orthonormal_basis
 from softmargin._runtime.arrays import Floats, Rows
 from softmargin._runtime.deadline import Deadline
-from softmargin._runtime.errors import UnfittableError
 from softmargin._runtime.memory import require_memory
 from softmargin._runtime.shards import LocalShards, Shards
 from softmargin._runtime.sklearn_private import Interval, StrOptions
@@ -28,13 +25,10 @@ from softmargin._solvers.streaming import newton, survey
 from softmargin._solvers.streaming.draws import draw_centers
 from softmargin._solvers.streaming.losses import Loss
 
-_BATCH_VALUES = 1 << 20
 _FEWEST_VALUES_ROUGH = 1 << 22  # below which float32 saves less than it takes to compile
-# Centers laid out for scoring. Kept outside the estimator so that they are never pickled.
-_LAID_OUT: WeakKeyDictionary[Any, tuple[Any, Any, Expansion]] = WeakKeyDictionary()
 
 
-class NystromMachine(BaseEstimator):
+class NystromMachine(FittedNystrom, BaseEstimator):
     _takes_dask = True
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "n_centers": [Interval(Integral, 1, None, closed="left")],
@@ -123,22 +117,3 @@ class NystromMachine(BaseEstimator):
             if not 0 < gamma < math.inf:
                 raise ValueError("The variance of X is out of float64's range. Scale the features.")
         return kernels.named(self.kernel, gamma, self.degree, self.coef0)
-
-    def _map_scores(self, X: Any, coef: Floats, finish: Callable[[Floats], Any]) -> Any:
-        """`finish` of each batch's scores, joined together. `coef` has a line for each machine."""
-        X = validation.checked_rows(self, X, reset=False, as_stored=True)
-        centers, stored, expansion = _LAID_OUT.get(self, (None, None, None))
-        if expansion is None or centers is not self.centers_ or stored is not self.dual_coef_:
-            expansion = Expansion(self.kernel_, self.centers_, coef, [0, coef.shape[1]])
-            _LAID_OUT[self] = self.centers_, self.dual_coef_, expansion
-        size = max(1, _BATCH_VALUES // max(len(coef), X.size // X.shape[0]))
-        results = []
-        with Workers(self.n_jobs) as workers, np.errstate(over="ignore", invalid="ignore"):
-            for batch in gen_batches(X.shape[0], size):
-                rows = (X if size >= X.shape[0] else X[batch]).astype(np.float64, copy=False)
-                scores = expansion.sums(rows, workers)[0] + self.intercept_
-                if not (finite := np.isfinite(scores)).all():
-                    row = batch.start + finite.all(axis=1).argmin()
-                    raise UnfittableError(f"The score of row {row} overflows float64.")
-                results.append(finish(scores))
-        return np.concatenate(results)

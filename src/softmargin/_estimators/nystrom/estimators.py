@@ -10,7 +10,9 @@ from sklearn.utils.validation import check_is_fitted
 from softmargin._estimators import validation
 from softmargin._estimators.all_or_nothing import all_or_nothing
 from softmargin._estimators.dask_rows import DaskScoreMixin, class_shards, target_shards
+from softmargin._estimators.fitted import kept_predictor
 from softmargin._estimators.nystrom.base import NystromMachine
+from softmargin._predictors.fitted import FitFacts
 from softmargin._runtime.arrays import Floats, summed_by
 from softmargin._runtime.dask_input import is_dask, lazily
 from softmargin._runtime.deadline import Deadline
@@ -172,22 +174,23 @@ class NystromSVC(DaskScoreMixin, ClassifierMixin, NystromMachine):
 
     def decision_function(self, X: Any) -> Any:
         """A score for each row and class; with two classes, one that favors `classes_[1]`."""
-        check_is_fitted(self, "dual_coef_")
-        n_columns = None if len(self.classes_) == 2 else len(self.classes_)
         if is_dask(X):
+            check_is_fitted(self)
+            n_columns = None if len(self.classes_) == 2 else len(self.classes_)
             return lazily(self.decision_function, X, np.float64, n_columns)
-        return self._map_scores(X, self.dual_coef_, lambda s: s if n_columns else s[:, 0])
+        X = validation.rows_to_score(self, X, as_stored=True)
+        return kept_predictor(self).decision_function(X)
 
     def predict(self, X: Any) -> Any:
         """The class with the highest score. Lazy for Dask rows."""
-        check_is_fitted(self, "dual_coef_")
         if is_dask(X):
+            check_is_fitted(self)
             return lazily(self.predict, X, self.classes_.dtype)
-        return self._map_scores(X, self.dual_coef_, self._best_classes)
+        X = validation.rows_to_score(self, X, as_stored=True)
+        return kept_predictor(self).predict(X)
 
-    def _best_classes(self, scores: Floats) -> Any:
-        is_binary = scores.shape[1] == 1
-        return self.classes_[(scores[:, 0] > 0).astype(np.intp) if is_binary else scores.argmax(1)]
+    def fit_facts(self) -> FitFacts:
+        return FitFacts(margin=1.0)
 
 
 @public
@@ -277,12 +280,14 @@ class NystromRidge(DaskScoreMixin, MultiOutputMixin, RegressorMixin, NystromMach
 
     def predict(self, X: Any) -> Any:
         """f at each row. Lazy for Dask rows."""
-        check_is_fitted(self, "dual_coef_")
-        coef, each_target = self.dual_coef_, self.dual_coef_.shape[1:]
         if is_dask(X):
-            return lazily(self.predict, X, np.float64, *each_target)
-        by_target = coef.reshape(len(coef), -1).T
-        return self._map_scores(X, by_target, lambda scores: scores.reshape(-1, *each_target))
+            check_is_fitted(self)
+            return lazily(self.predict, X, np.float64, *self.dual_coef_.shape[1:])
+        X = validation.rows_to_score(self, X, as_stored=True)
+        return kept_predictor(self).predict(X)
+
+    def fit_facts(self) -> FitFacts:
+        return FitFacts(has_intercept=self.fit_intercept)
 
 
 def _check_costs(total: float, what: str) -> None:

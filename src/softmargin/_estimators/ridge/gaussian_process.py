@@ -9,14 +9,15 @@ from scipy.linalg import solve_triangular
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state, gen_batches
-from sklearn.utils.validation import check_is_fitted
 
 from softmargin import kernels
 from softmargin._estimators import validation
 from softmargin._estimators.all_or_nothing import all_or_nothing
 from softmargin._estimators.distinct_rows import distinct_rows
+from softmargin._estimators.fitted import FittedProcess
 from softmargin._estimators.ridge import gaussian_prior
-from softmargin._gram.evaluate import Centers, kernel_product
+from softmargin._gram.evaluate import Centers
+from softmargin._predictors.fitted import FitFacts
 from softmargin._runtime.arrays import Floats, Rows
 from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.memory import require_memory
@@ -31,7 +32,7 @@ _VALUES_A_BATCH = 1 << 22
 
 
 @public
-class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
+class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, FittedProcess, BaseEstimator):
     """Gaussian process regression, with the prior fitted by marginal likelihood.
 
     The targets are normal with covariance amplitude · K + diag((noise + alpha) / sample_weight)
@@ -175,16 +176,16 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """
         if return_std and return_cov:
             raise RuntimeError("At most one of return_std and return_cov can be requested.")
-        check_is_fitted(self)
-        X = validation.checked_rows(self, X, reset=False)
-        with Workers(None) as workers:
-            mean = kernel_product(self.kernel_, X, self._rows, self._coef, workers)
-        mean = _squeezed(self.amplitude_ * self._scale * mean + self._center)
+        X = validation.rows_to_score(self, X)
+        mean = self.to_predictor().predict(X)
         if return_std:
             return mean, _squeezed(np.sqrt(self._variances(X))[:, None] * self._scale)
         if return_cov:
             return mean, _squeezed(self._covariance(X)[:, :, None] * self._scale**2)
         return mean
+
+    def fit_facts(self) -> FitFacts:
+        return FitFacts(learns_kernel=self.optimizer is not None or self.kernel is None)
 
     def _whitened(self, centers: Centers, X: Rows) -> Floats:
         """L⁻¹ times the covariance between the training rows and these."""

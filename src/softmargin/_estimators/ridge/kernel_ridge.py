@@ -7,13 +7,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import gen_batches
-from sklearn.utils.validation import check_is_fitted
 
 from softmargin import kernels
 from softmargin._estimators import validation
 from softmargin._estimators.all_or_nothing import all_or_nothing
-from softmargin._gram.evaluate import kernel_product
+from softmargin._estimators.fitted import FittedKernelRidge
+from softmargin._predictors.fitted import FitFacts
 from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._runtime.errors import UnfittableError
 from softmargin._runtime.public import public
@@ -21,11 +20,9 @@ from softmargin._runtime.sklearn_private import Interval, StrOptions
 from softmargin._runtime.threads import Workers
 from softmargin._solvers.ridge import dual, iterative, primal, symmetric
 
-_VALUES_A_BATCH = 1 << 21
-
 
 @public
-class KernelRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
+class KernelRidge(MultiOutputMixin, RegressorMixin, FittedKernelRidge, BaseEstimator):
     """Kernel ridge regression, with scikit-learn's arguments and defaults.
 
     Minimizes Σᵢ wᵢ(yᵢ − f(xᵢ))² + alpha · cᵀKc over f = Σⱼ cⱼ k(·, xⱼ) + b (Saunders, Gammerman
@@ -222,27 +219,15 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.loo_residuals_ = np.empty(y.shape)
         self.loo_residuals_[rows] = found.loo_residuals.reshape(-1, *each_target)
         if len(absent := np.setdiff1d(np.arange(len(y)), rows)):
-            self.loo_residuals_[absent] = y[absent] - self._values(X[absent])
+            self.loo_residuals_[absent] = y[absent] - self.to_predictor().predict(X[absent])
 
     def predict(self, X: Any) -> Floats:
         """f at each row; if precomputed, X is the kernel between these and the training rows."""
-        check_is_fitted(self)
-        return self._values(validation.checked_rows(self, X, reset=False))
+        X = validation.rows_to_score(self, X)
+        return self.to_predictor().predict(X)
 
-    def _values(self, X: Rows) -> Floats:
-        if self._kernel is None or self._primal_coef is not None:
-            coef = self.dual_coef_ if self._kernel is None else self._primal_coef
-            size = max(1, _VALUES_A_BATCH * X.shape[0] // max(1, X.size))  # each becomes float64
-            parts = [X[batch] @ coef for batch in gen_batches(X.shape[0], size)]
-            return np.concatenate(parts) + self.intercept_
-        kernel = (
-            kernels.Pairwise(**self._kernel) if isinstance(self._kernel, dict) else self._kernel
-        )
-        centers, coef = self.X_fit_, self.dual_coef_
-        if not (used := coef.reshape(len(coef), -1).any(axis=1)).all():
-            centers, coef = centers[used], coef[used]
-        with Workers(None) as workers:
-            return kernel_product(kernel, X, centers, coef, workers) + self.intercept_
+    def fit_facts(self) -> FitFacts:
+        return FitFacts(has_intercept=self.fit_intercept)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -22,6 +22,7 @@ from softmargin._estimators import validation
 from softmargin._estimators.all_or_nothing import all_or_nothing
 from softmargin._estimators.kernel_input import KERNEL_NAMES
 from softmargin._estimators.svm.kernel_machine import KernelMachine
+from softmargin._predictors.fitted import FittedSearch
 from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.errors import UnfittableError
@@ -57,7 +58,7 @@ class SearchData:
         return self.weights * np.bincount(train, minlength=len(self.y))
 
 
-class Search(BaseEstimator, ABC):
+class Search(FittedSearch, BaseEstimator, ABC):
     """A subclass names its grid and its estimator, and scores candidates."""
 
     gammas: Any

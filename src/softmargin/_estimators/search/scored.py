@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
-from softmargin._estimators import one_vs_one
+from softmargin._predictors import pairs
 from softmargin._runtime.arrays import Floats
 
 
@@ -24,9 +24,9 @@ class ScoredClassifier(ClassifierMixin, BaseEstimator):
         self.classes_, self.scores = classes, scores
 
     def predict(self, X: Any) -> Any:
-        return self.classes_[np.argmax(one_vs_one.votes(self.scores, len(self.classes_)), axis=1)]
+        return self.classes_[np.argmax(pairs.votes(self.scores, len(self.classes_)), axis=1)]
 
     def decision_function(self, X: Any) -> Floats:
         if len(self.classes_) == 2:
             return -self.scores[:, 0]
-        return one_vs_one.one_vs_rest(self.scores, len(self.classes_))
+        return pairs.one_vs_rest(self.scores, len(self.classes_))

@@ -7,7 +7,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import column_or_1d
 
-from softmargin._estimators import one_vs_one, validation
+from softmargin._estimators import validation
 from softmargin._estimators.search.base import SearchData, grid_values
 from softmargin._estimators.search.by_bound import Ranking, rank_classifier
 from softmargin._estimators.search.span import left_out_changes
@@ -16,6 +16,7 @@ from softmargin._estimators.svm.kernel_classifier import has_probabilities
 from softmargin._estimators.svm.kernel_machine import Trained
 from softmargin._estimators.svm.svc import SVC
 from softmargin._gram.compiled_tiler import large_offset, shifted
+from softmargin._predictors.pairs import votes
 from softmargin._runtime.arrays import Floats, Rows
 from softmargin._runtime.public import public
 from softmargin._runtime.sklearn_private import StrOptions
@@ -141,14 +142,14 @@ class SVCCV(ClassifierMixin, SVMSearch):
             return rank_classifier(machines, model.kernel_.diagonal(data.X).max())
         if len(trained.fits) == 1:
             rows, machine = trained.fits[0]
-            scores = np.zeros((len(data.y), 1))
+            scores: Floats = np.zeros((len(data.y), 1))
             scores[rows, 0] = machine.values
         else:
-            scores = model._map_scores(data.X, lambda batch: batch)
+            scores = model.to_predictor().scores(data.X)
         X = shifted(data.X, large_offset(data.X)) if model.kernel_ == Linear() else data.X
         for pair, (rows, machine) in enumerate(trained.fits):
             scores[rows, pair] -= left_out_changes(machine, model.kernel_, X[rows])
-        chosen = model.classes_[one_vs_one.votes(scores, len(model.classes_)).argmax(axis=1)]
+        chosen = model.classes_[votes(scores, len(model.classes_)).argmax(axis=1)]
         return float(np.average(chosen == data.y, weights=data.weights))
 
     @property

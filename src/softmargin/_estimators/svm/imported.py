@@ -12,17 +12,19 @@ import scipy.sparse as sp
 from sklearn.base import BaseEstimator, is_outlier_detector
 
 from softmargin import kernels
-from softmargin._estimators import one_vs_one, used_columns, validation
-from softmargin._problems.coupling import iterated_probabilities
-from softmargin._runtime.arrays import Floats, Indices, Rows
+from softmargin._estimators import validation
+from softmargin._predictors.columns import combined
+from softmargin._predictors.functions import KernelExpansion
+from softmargin._predictors.pairs import packed_layout
+from softmargin._runtime.arrays import Rows
 from softmargin._runtime.sklearn_private import num_samples
 
 Estimator = TypeVar("Estimator", bound=BaseEstimator)
-# What marks an adopted machine, until it is fitted again.
+# What marks an imported machine, until it is fitted again.
 MARKS = ("_is_from_sklearn", "_libsvm", "_tie_order")
 
 
-def adopt(
+def with_solution(
     estimator: Estimator,
     *,
     kernel: kernels.Kernel | None,
@@ -65,7 +67,8 @@ def adopt(
 
     weights = None
     if type(kernel) is kernels.Linear:
-        weights = container(used_columns.combined(by_machine(coef, n_support), vectors))
+        expansion = KernelExpansion(kernel, vectors, coef, intercept, *packed_layout(n_support))
+        weights = container(combined(expansion.by_machine(), vectors))
     fitted = {
         "kernel_": kernel,
         "gamma_": getattr(kernel, "gamma", None),
@@ -99,49 +102,6 @@ def _copied(values: Any) -> Rows:
     return copy
 
 
-def by_machine(coef: Floats, n_support: Indices) -> Rows:
-    """Packed coefficients as a sparse matrix of one line a machine."""
-    n_classes = len(n_support)
-    if n_classes <= 2:
-        return sp.csr_array(coef)
-    lines, vectors = np.nonzero(coef)
-    own = np.repeat(np.arange(n_classes), n_support)[vectors]
-    machines = pair_numbers(n_classes)[own, lines + (lines >= own)]
-    shape = math.comb(n_classes, 2), coef.shape[1]
-    return sp.csr_array((coef[lines, vectors], (machines, vectors)), shape=shape)
-
-
-def pair_numbers(n_classes: int) -> Indices:
-    """The machine that judges classes i and j, at [i, j] and at [j, i]."""
-    numbers = np.zeros((n_classes, n_classes), np.intp)
-    numbers[np.triu_indices(n_classes, 1)] = np.arange(math.comb(n_classes, 2))
-    return numbers + numbers.T
-
-
-def reordered_pairs(order: Indices) -> tuple[Indices, Floats]:
-    """For each pair of the classes in this order: its machine, and −1 if that is turned round."""
-    first, second = (order[places] for places in np.triu_indices(len(order), 1))
-    return pair_numbers(len(order))[first, second], np.where(first < second, 1.0, -1.0)
-
-
-def winners_in_order(scores: Floats, order: Indices) -> Indices:
-    """The votes' winners, with ties settled as if the classes stood in this order."""
-    machines, signs = reordered_pairs(order)
-    if len(order) == 2:  # a lone machine is stored turned round
-        signs = -signs
-    return order[one_vs_one.votes(scores[:, machines] * signs, len(order)).argmax(axis=1)]
-
-
-def probabilities_in_order(
-    scores: Floats, slopes: Floats, offsets: Floats, order: Indices
-) -> Floats:
-    """LIBSVM's coupling stops early, so its third digit depends on the order of the classes."""
-    machines, signs = reordered_pairs(order)
-    sigmoids = slopes[machines], signs * offsets[machines]
-    shares = iterated_probabilities(scores[:, machines] * signs, *sigmoids, len(order))
-    return shares[:, order.argsort()]
-
-
 def rows_of_any_width(X: Any, n_features: int) -> Rows:
     """For a model that knows only the last feature that its support vectors use."""
     X = validation.checked_rows(BaseEstimator(), X, reset=True)
@@ -151,13 +111,3 @@ def rows_of_any_width(X: Any, n_features: int) -> Rows:
             "0, add them, or pass X as a sparse matrix."
         )
     return X
-
-
-def at_width(X: Rows, n_features: int, kernel: kernels.Kernel | None) -> tuple[Rows, Any]:
-    """X cut or padded to `n_features`, and the factor that restores each row's kernel values."""
-    if X.shape[1] < n_features:
-        return sp.csr_array((X.data, X.indices, X.indptr), shape=(X.shape[0], n_features)), 1.0
-    factors: Any = 1.0
-    if isinstance(kernel, kernels.RBF) and kernel.gamma:
-        factors = np.exp(-kernel.gamma * kernels.Linear().diagonal(X[:, n_features:]))[:, None]
-    return X[:, :n_features], factors

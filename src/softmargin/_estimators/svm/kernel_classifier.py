@@ -2,23 +2,22 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
-from sklearn.utils import check_random_state
+from sklearn.utils import check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 
 from softmargin._estimators import one_vs_one, validation
 from softmargin._estimators.all_or_nothing import all_or_nothing
-from softmargin._estimators.svm.imported import probabilities_in_order, winners_in_order
+from softmargin._estimators.fitted import kept_predictor
+from softmargin._estimators.svm.fitted import FittedClassifier
 from softmargin._estimators.svm.kernel_machine import KernelMachine, Trained
 from softmargin._gram.operator import Gram, Resources
-from softmargin._problems.calibration import Sigmoid, calibrate, class_probabilities
-from softmargin._problems.coupling import iterated_probabilities
+from softmargin._problems.calibration import Sigmoid, calibrate
 from softmargin._problems.machines import Machine, untrained_classifier
 from softmargin._problems.warm_starts import WarmStarts
 from softmargin._runtime.arrays import Floats, Indices, summed_by
@@ -36,14 +35,10 @@ def has_probabilities(estimator: Any) -> bool:
     return True
 
 
-class KernelClassifier(ClassifierMixin, KernelMachine, ABC):
+class KernelClassifier(ClassifierMixin, FittedClassifier, KernelMachine, ABC):
     probability: bool
     class_weight: Any
-    decision_function_shape: str
-    break_ties: bool
     random_state: Any
-    # Each row's group, set for the time of a fit by whoever splits by group.
-    _calibration_groups: Indices | None = None
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **KernelMachine._parameter_constraints,
@@ -63,7 +58,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine, ABC):
     def _check_totals(self, totals: Floats) -> None:
         """A chance to refuse the classes' total weights before any kernel work."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Train one machine for each pair of classes.
 
         Parameters
@@ -73,6 +68,8 @@ class KernelClassifier(ClassifierMixin, KernelMachine, ABC):
         y : array-like of shape (n_samples,)
         sample_weight : array-like of shape (n_samples,), optional
             A weight of 2 counts a row twice, and 0 leaves it out.
+        groups : array-like of shape (n_samples,), optional
+            With `probability`, the rows of a group stay in one fold when the sigmoids are fitted.
         """
         self._validate_params()
         deadline = Deadline(self.max_time)
@@ -80,7 +77,11 @@ class KernelClassifier(ClassifierMixin, KernelMachine, ABC):
             X = self._checked_rows(X, reset=True)
             classes, labels = validation.checked_labels(self, X, y)
             sample_weight = self._checked_weights(sample_weight, X)
-            trained = self._fit_labels(X, classes, labels, sample_weight, deadline, WarmStarts())
+            if groups is not None:
+                check_consistent_length(labels, groups := column_or_1d(groups))
+            trained = self._fit_labels(
+                X, classes, labels, sample_weight, deadline, WarmStarts(), groups
+            )
         validation.warn_unless_converged(self, trained.status)
         self._warn_of_constant_machines([machine for _, machine in trained.fits])
         return self
@@ -100,6 +101,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine, ABC):
         sample_weight: Floats,
         deadline: Deadline,
         path: WarmStarts,
+        groups: Any = None,
     ) -> Trained:
         labels, weights = self._weigh_classes(classes, labels, sample_weight)
         self._check_totals(summed_by(labels, weights))
@@ -124,8 +126,8 @@ class KernelClassifier(ClassifierMixin, KernelMachine, ABC):
             def refit(included: Floats, start: Solution) -> Machine:
                 return self._train(gram, signs, weights[rows] * included, start)
 
-            groups = None if self._calibration_groups is None else self._calibration_groups[rows]
-            sigmoid = calibrate(refit, machine, signs, sample_weight[rows], seed, groups)
+            own = None if groups is None else groups[rows]
+            sigmoid = calibrate(refit, machine, signs, sample_weight[rows], seed, own)
             return rows, machine, sigmoid
 
         with Workers(self.n_jobs if training.rows.is_thread_safe else 1) as workers:
@@ -133,7 +135,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine, ABC):
             resources = Resources(self._cache_bytes, workers, deadline)
             results = one_vs_one.map_pairs(train, sizes, resources)
         fits = [(rows, machine) for rows, machine, _ in results]
-        # scikit-learn turns a lone machine round, so that positive means `classes_[1]`.
+        # scikit-learn flips the sign of a lone machine, so that positive means `classes_[1]`.
         status = self._store(training, labels, fits, sign=-1 if len(pairs) == 1 else 1)
         self.n_iter_ = np.array([machine.solution.n_iter for _, machine in fits])
         sigmoids = [sigmoid for *_, sigmoid in results if sigmoid is not None]
@@ -188,53 +190,25 @@ class KernelClassifier(ClassifierMixin, KernelMachine, ABC):
 
         Otherwise one column a class or, with `decision_function_shape="ovo"`, a pair.
         """
-
-        def shaped(scores: Floats) -> Floats:
-            if len(self.classes_) == 2:
-                return scores[:, 0]
-            if self.decision_function_shape == "ovo":
-                return scores
-            return one_vs_one.one_vs_rest(scores, len(self.classes_))
-
-        return self._map_scores(X, shaped)
+        X = self._rows_to_score(X)
+        return kept_predictor(self).decision_function(X)
 
     def predict(self, X: Any) -> Any:
         """The class with the most votes."""
-        self._require_fit()
+        X = self._rows_to_score(X)
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'.")
-        tally = one_vs_one.one_vs_rest if self.break_ties else one_vs_one.votes
-
-        def winners(scores: Floats) -> Indices:
-            if self._tie_order is not None and not self.break_ties:
-                return winners_in_order(scores, self._tie_order)
-            if len(self.classes_) == 2:
-                return (scores[:, 0] >= 0).astype(np.intp)
-            return tally(scores, len(self.classes_)).argmax(axis=1)
-
-        return self.classes_[self._map_scores(X, winners)]
+        return kept_predictor(self).predict(X)
 
     @available_if(has_probabilities)
     def predict_proba(self, X: Any) -> Floats:
         """Each class's probability. Near the boundary the likeliest may differ from `predict`."""
-        self._require_fit()
+        X = self._rows_to_score(X)
         if len(self.probA_) == 0:
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False"
             )
-        n_classes = len(self.classes_)
-        sign = -1 if n_classes == 2 else 1
-        # A model that was trained elsewhere gives its author's figures, to the last digit.
-        if self._tie_order is not None and n_classes > 2:
-            sigmoids = {"slopes": self.probA_, "offsets": self.probB_, "order": self._tie_order}
-            return self._map_scores(X, partial(probabilities_in_order, **sigmoids))
-        iterates = vars(self).get("_is_from_sklearn") or (
-            self._libsvm is not None and n_classes > 2
-        )
-        couple = iterated_probabilities if iterates else class_probabilities
-        return self._map_scores(
-            X, lambda scores: couple(sign * scores, self.probA_, self.probB_, n_classes)
-        )
+        return kept_predictor(self).predict_proba(X)
 
     @available_if(has_probabilities)
     def predict_log_proba(self, X: Any) -> Floats:

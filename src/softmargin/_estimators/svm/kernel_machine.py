@@ -1,13 +1,11 @@
-"""What all the kernel support vector machines share: input, stored expansion and scoring."""
+"""What all the kernel support vector machines share: their input and their fitted attributes."""
 
 import math
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
 from numbers import Integral, Real
 from typing import Any, ClassVar
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import scipy.sparse as sp
@@ -15,11 +13,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from softmargin import kernels
-from softmargin._estimators import kernel_input, one_vs_one, used_columns, validation
+from softmargin._estimators import kernel_input, one_vs_one, validation
 from softmargin._estimators.svm import imported
+from softmargin._estimators.svm.fitted import FittedMachine
 from softmargin._gram.binding import KernelRows, TrainingRows
 from softmargin._gram.compiled_tiler import large_offset, shifted
-from softmargin._gram.evaluate import Expansion
 from softmargin._gram.operator import Gram, Resources
 from softmargin._problems.machines import Machine
 from softmargin._problems.warm_starts import WarmStarts
@@ -30,10 +28,6 @@ from softmargin._runtime.sklearn_private import Interval, StrOptions, num_sample
 from softmargin._runtime.threads import Workers
 from softmargin._solvers.qp import Options, Solution
 from softmargin._solvers.status import Status
-
-_BATCH_VALUES = 1 << 22
-# Support vectors laid out for scoring. Kept outside the estimator so that it is never pickled.
-_LAID_OUT: WeakKeyDictionary[Any, tuple[Any, Any, Expansion]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -54,17 +48,14 @@ class Trained:
     status: Status
 
 
-class KernelMachine(BaseEstimator):
+class KernelMachine(FittedMachine, BaseEstimator):
     """The base of the estimators that solve the quadratic program."""
 
-    kernel: Any
     tol: float
     shrinking: bool
-    cache_size: float
     verbose: bool | int
     max_iter: int
     max_time: float | None
-    n_jobs: int | None
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "kernel": [StrOptions(kernel_input.KERNEL_NAMES), callable],
@@ -81,9 +72,6 @@ class KernelMachine(BaseEstimator):
     }
     # Where the coefficients sum to 0, moving the origin changes only the intercept.
     _origin_is_free = True
-    # From a LIBSVM file: what has no attribute of its own, and the classes in the file's order.
-    _libsvm: dict[str, Any] | None = None
-    _tie_order: Indices | None = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -109,15 +97,15 @@ class KernelMachine(BaseEstimator):
 
     @property
     def _gamma(self) -> float | None:
-        """Where programs written for scikit-learn look for `gamma_`."""
+        """Where skl2onnx and m2cgen look for `gamma_`."""
         return self.gamma_
 
     @property
     def coef_(self) -> Any:
         """The weight of each feature in each machine. Read-only, and for the linear kernel only."""
-        if vars(self).get("_weights") is None:
+        if (weights := vars(self).get("_weights")) is None:
             raise AttributeError("coef_ is only available after a fit with the linear kernel.")
-        weights = self._weights.copy()
+        weights = weights.copy()
         (weights.data if sp.issparse(weights) else weights).flags.writeable = False
         return weights
 
@@ -209,7 +197,7 @@ class KernelMachine(BaseEstimator):
         if training.kernel is not None:
             self.support_vectors_ = X[support].astype(np.float64, copy=False)
         self._callable_rows = X if kernel_input.is_plain_callable(self.kernel) else None
-        self.dual_coef_: Any = container(sign * coef[:, support] + 0.0)
+        self.dual_coef_ = container(sign * coef[:, support] + 0.0)
         self.intercept_ = sign * intercept + 0.0
         self._weights: Any = None
         if training.center is not None:
@@ -235,82 +223,15 @@ class KernelMachine(BaseEstimator):
         self.fit_status_ = int(status is not Status.CONVERGED)
         return status
 
-    def _map_scores(self, X: Any, finish: Callable[[Floats], Any]) -> Any:
-        """`finish` of each batch's scores, which have one column a machine, joined together."""
-        self._require_fit()
+    def _rows_to_score(self, X: Any) -> Any:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
         X = self._checked_rows(X, reset=False)
         is_array = isinstance(X, np.ndarray)
         if not is_array and self.kernel_ is not None and not sp.issparse(self.support_vectors_):
             name = type(self).__name__
             raise ValueError(f"cannot use sparse input in {name!r} trained on dense data")
-        if is_array and len(X) == 1:  # quicker than setting up threads
-            return finish(self._scores(X, Workers(), 0))
-        results, n_done = [], 0
-        with Workers(self.n_jobs) as workers:
-            for batch in self._batches(X):
-                results.append(finish(self._scores(batch, workers, n_done)))
-                n_done += len(results[-1])
-        return np.concatenate(results)
-
-    def _require_fit(self) -> None:
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
-
-    @np.errstate(over="ignore", invalid="ignore")
-    def _scores(self, X: Any, workers: Workers, first_row: int) -> Floats:
-        scores = self._expansion(X, workers) + self.intercept_
-        if np.count_nonzero(finite := np.isfinite(scores)) < scores.size:  # quicker than all()
-            row = first_row + finite.all(axis=1).argmin()
-            raise UnfittableError(f"The score of row {row} overflows float64.")
-        return scores
-
-    def _batches(self, X: Any) -> Iterator[Any]:
-        n_rows, per_row = num_samples(X), len(self.n_support_) ** 2
-        size = _BATCH_VALUES // per_row
-        if self.kernel_ is None:  # the batch's kernel matrix is held
-            width = X.shape[1] if self._callable_rows is None else num_samples(self._callable_rows)
-            size = int(max(self._cache_bytes / 8, _BATCH_VALUES) / (per_row + width))
-        if n_rows <= size:
-            yield X
-            return
-        for start in range(0, n_rows, size := max(size, 1)):
-            if self._callable_rows is None:
-                yield X[start : start + size]
-            else:
-                yield kernel_input.some_rows(X, np.arange(start, min(start + size, n_rows)))
-
-    def _expansion(self, X: Any, workers: Workers) -> Floats:
-        if self._libsvm is not None and X.shape[1] != self.n_features_in_:
-            X, factors = imported.at_width(X, self.n_features_in_, self.kernel_)
-            return factors * self._expansion(X, workers)
-        if self._weights is not None:
-            if isinstance(X, np.ndarray):
-                return X @ self._weights.T
-            return used_columns.products(X, self._weights)
-        if self.kernel_ is not None:
-            return one_vs_one.pair_sums(self._laid_out(self.kernel_).sums(X, workers))
-        if self._callable_rows is not None:
-            X = kernel_input.called(self.kernel, X, self._callable_rows)
-        parts = [slice(first, end) for first, end in pairwise(self._edges())]
-        sums = [X[:, self.support_[part]] @ self.dual_coef_[:, part].T for part in parts]
-        return one_vs_one.pair_sums(np.stack(sums))
-
-    def _edges(self) -> list[int]:
-        """Where each class's support vectors begin and end. A lone machine need not know."""
-        edges = [0, *accumulate(self.n_support_.tolist())]
-        vectors = self.support_ if self.kernel_ is None else self.support_vectors_
-        if not edges[-1] == vectors.shape[0] == self.dual_coef_.shape[1]:
-            raise ValueError(f"The internal representation of {type(self).__name__} was altered.")
-        return edges if len(edges) > 3 else [0, edges[-1]]
-
-    def _laid_out(self, kernel: kernels.Kernel) -> Expansion:
-        vectors, coef, expansion = _LAID_OUT.get(self, (None, None, None))
-        if expansion is None or vectors is not self.support_vectors_ or coef is not self.dual_coef_:
-            vectors, coef = self.support_vectors_, self.dual_coef_
-            dense_coef = coef.toarray() if sp.issparse(coef) else coef
-            expansion = Expansion(kernel, vectors, dense_coef, self._edges())
-            _LAID_OUT[self] = vectors, coef, expansion
-        return expansion
+        return X
 
 
 def _summary(machine: Machine) -> str:

@@ -4,11 +4,11 @@ import warnings
 from numbers import Real
 from typing import Any, ClassVar, Self
 
-import numpy as np
 from sklearn.base import OutlierMixin
 
 from softmargin._estimators import validation
 from softmargin._estimators.all_or_nothing import all_or_nothing
+from softmargin._estimators.fitted import kept_predictor
 from softmargin._estimators.svm.kernel_machine import KernelMachine
 from softmargin._gram.operator import Gram
 from softmargin._problems.machines import Machine, train_one_class
@@ -45,6 +45,7 @@ class OneClassSVM(OutlierMixin, KernelMachine):
         "nu": [Interval(Real, 0, 1, closed="right")],
     }
     _origin_is_free = False
+    _svm_type = "one_class"
 
     def __init__(
         self,
@@ -99,7 +100,8 @@ class OneClassSVM(OutlierMixin, KernelMachine):
 
     def decision_function(self, X: Any) -> Floats:
         """Positive inside the region."""
-        return self._map_scores(X, lambda scores: scores[:, 0])
+        X = self._rows_to_score(X)
+        return kept_predictor(self).decision_function(X)
 
     def score_samples(self, X: Any) -> Floats:
         """The kernel expansion without its offset: higher is more typical."""
@@ -107,4 +109,5 @@ class OneClassSVM(OutlierMixin, KernelMachine):
 
     def predict(self, X: Any) -> Indices:
         """+1 inside the region and −1 elsewhere."""
-        return np.where(self.decision_function(X) > 0, 1, -1)
+        X = self._rows_to_score(X)
+        return kept_predictor(self).predict(X)

@@ -86,6 +86,7 @@ class SVC(KernelClassifier):
         "C": [Interval(Real, 0, None, closed="right")],
         "loss": [StrOptions({"hinge", "squared_hinge"})],
     }
+    _svm_type = "c_svc"
 
     def __init__(
         self,
@@ -154,6 +155,7 @@ class NuSVC(KernelClassifier):
         **KernelClassifier._parameter_constraints,
         "nu": [Interval(Real, 0, 1, closed="right")],
     }
+    _svm_type = "nu_svc"
 
     def __init__(
         self,

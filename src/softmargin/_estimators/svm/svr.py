@@ -8,6 +8,7 @@ from sklearn.base import RegressorMixin
 
 from softmargin._estimators import validation
 from softmargin._estimators.all_or_nothing import all_or_nothing
+from softmargin._estimators.fitted import kept_predictor
 from softmargin._estimators.svm.kernel_machine import KernelMachine, Trained
 from softmargin._gram.operator import Gram
 from softmargin._problems.machines import Machine, train_nu_regressor, train_regressor
@@ -48,7 +49,8 @@ class _KernelRegressor(RegressorMixin, KernelMachine, ABC):
 
     def predict(self, X: Any) -> Floats:
         """The fitted function at each row."""
-        return self._map_scores(X, lambda scores: scores[:, 0])
+        X = self._rows_to_score(X)
+        return kept_predictor(self).predict(X)
 
 
 @public
@@ -79,6 +81,7 @@ class SVR(_KernelRegressor):
         "epsilon": [validation.NON_NEGATIVE],
         "loss": [StrOptions({"epsilon_insensitive", "squared_epsilon_insensitive"})],
     }
+    _svm_type = "epsilon_svr"
 
     def __init__(
         self,
@@ -145,6 +148,7 @@ class NuSVR(_KernelRegressor):
         "nu": [Interval(Real, 0, 1, closed="right")],
         "C": [validation.POSITIVE],
     }
+    _svm_type = "nu_svr"
 
     def __init__(
         self,

@@ -14,11 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 import softmargin
 from softmargin import kernels
 from softmargin._estimators.kernel_input import resolved_kernel
-from softmargin._estimators.svm.imported import adopt, by_machine
-from softmargin._estimators.used_columns import narrowed
+from softmargin._estimators.svm.imported import with_solution
 from softmargin._formats.atomic import write_atomically
 from softmargin._formats.libsvm.record import (
-    CLASSIFIERS,
     ESTIMATORS,
     KERNEL_SETTINGS,
     KERNELS,
@@ -27,9 +25,14 @@ from softmargin._formats.libsvm.record import (
 )
 from softmargin._formats.libsvm.rows import naming
 from softmargin._formats.libsvm.text import model_text, read_model
-from softmargin._runtime.arrays import Floats, Indices, Rows
+from softmargin._guarantees.certified_fit import CertifiedFit
+from softmargin._predictors.adapters import facts_of, is_subclass, predictor_of
+from softmargin._predictors.columns import narrowed
+from softmargin._predictors.fitted import FittedSearch
+from softmargin._predictors.functions import CalledExpansion, Function, KernelExpansion, Linear
+from softmargin._predictors.rules import PairVotes
+from softmargin._runtime.arrays import Floats, Indices, Rows, dense
 
-_SVM_TYPES = {name: svm_type for svm_type, name in ESTIMATORS.items()}
 _KERNEL_TYPES: dict[type, str] = {
     kernels.Linear: "linear",
     kernels.Polynomial: "polynomial",
@@ -145,7 +148,7 @@ def from_record(record: LibsvmModel, first_index: int, n_features: int | None = 
         **record.kernel_settings,
         **dict.fromkeys(("C", "nu", "epsilon"), math.nan),
     )
-    return adopt(
+    return with_solution(
         estimator,
         kernel=resolved_kernel(estimator, vectors),
         vectors=vectors,
@@ -160,62 +163,70 @@ def from_record(record: LibsvmModel, first_index: int, n_features: int | None = 
 def to_record(model: Any, labels: Any = None, first_index: int = 1) -> LibsvmModel:
     """`labels` are whole numbers to stand for `classes_`. Column 0 gets the index `first_index`."""
     model = _machine_in(model)
-    if hasattr(model, "classes_"):
-        labels = _whole_labels(model.classes_ if labels is None else labels)
-    if type(model).__name__ in ("LinearSVC", "LinearSVR"):
-        return _from_linear_model(model, labels, first_index)
-    if getattr(model, "break_ties", False) and len(labels) > 2:
+    predictor, facts = predictor_of(model), facts_of(model)
+    function, rule, kept = predictor.function, predictor.rule, facts.libsvm_file or {}
+    if hasattr(rule, "classes"):
+        labels = _whole_labels(rule.classes if labels is None else labels)
+    if isinstance(function, Linear) and function.dual is None:
+        return _from_linear_model(function, labels, first_index)
+    if isinstance(rule, PairVotes) and rule.break_ties and len(labels) > 2:
         raise ValueError("LIBSVM cannot break ties by score. Set break_ties=False.")
-    kernel_type, settings = _kernel_of(model)
-    kept = getattr(model, "_libsvm", None) or {}
+    expansion = expansion_of(function)
+    kernel_type, settings = _kernel_settings(expansion.kernel)
     sign = -1 if labels is not None and len(labels) == 2 else 1
-    coef, n_support = sign * _dense(model.dual_coef_) + 0.0, np.asarray(model.n_support_)
-    if kernel_type == "precomputed":
-        vectors = sp.csr_matrix(model.support_[:, None] + 1.0)
+    coef, n_support = sign * dense(expansion.coef) + 0.0, np.asarray(model.n_support_)
+    if expansion.kernel is None:
+        vectors = sp.csr_matrix(np.asarray(expansion.support)[:, None] + 1.0)
     else:
-        vectors = sp.csr_matrix(model.support_vectors_)
-        if kernel_type == "linear":
-            weights = sign * sp.csr_matrix(model.coef_)
-            if not _expand_to(weights, vectors, coef, n_support):
-                vectors, coef, n_support = _as_vectors(weights, len(n_support))
+        vectors = sp.csr_matrix(expansion.centers)
+        if isinstance(function, Linear):
+            weights = sp.csr_matrix(function.weights)
+            if not _expand_to(weights, vectors, expansion.by_machine()):
+                vectors, coef, n_support = _as_vectors(sign * weights, len(n_support))
         vectors = _indexed(vectors, kept.get("first_index", first_index))
     record = LibsvmModel(
-        _SVM_TYPES[type(model).__name__],
+        str(facts.svm_type),
         kernel_type,
         settings,
         vectors,
         coef,
-        -sign * np.asarray(model.intercept_) + 0.0,
+        -sign * function.intercept + 0.0,
         n_support,
         labels,
         prob_a=kept.get("noise_scale"),
         density_marks=kept.get("density_marks"),
     )
-    # scikit-learn keeps them under private names, and warns of the public ones.
-    slopes, offsets = (vars(model).get(f"prob{x}_", vars(model).get(f"_prob{x}", ())) for x in "AB")
-    if record.svm_type in CLASSIFIERS and len(slopes):
-        record = replace(record, prob_a=slopes, prob_b=offsets)
-    order = getattr(model, "_tie_order", None)
-    return record if order is None else record.reordered(order)
+    if not isinstance(rule, PairVotes):
+        return record
+    if rule.sigmoids is not None:
+        record = replace(record, prob_a=rule.sigmoids.slopes, prob_b=rule.sigmoids.offsets)
+    return record if rule.order is None else record.reordered(rule.order)
+
+
+def expansion_of(function: Function) -> KernelExpansion:
+    """A support vector machine's function as a sum over its vectors."""
+    if isinstance(function, CalledExpansion):
+        raise _unknown_kernel(function.kernel)
+    expansion = function.dual if isinstance(function, Linear) else function
+    assert isinstance(expansion, KernelExpansion)
+    return expansion
 
 
 def _machine_in(model: Any) -> Any:
-    name, library = type(model).__name__, type(model).__module__.partition(".")[0]
-    if (name, library) == ("CertifiedFit", "softmargin"):
+    if isinstance(model, CertifiedFit):
         if model.kernel_columns is not None:
             raise ValueError(
                 "This CertifiedFit picks its own columns from a precomputed kernel. Pass its "
                 ".model, whose rows are numbered among those that it was trained on."
             )
         return _machine_in(model.model)
-    if library == "softmargin" and name in ("SVCCV", "SVRCV"):
+    if isinstance(model, FittedSearch):
         check_is_fitted(model)
-        return model.best_estimator_
-    # By exact type, since a subclass may predict in its own way.
-    if library in ("softmargin", "sklearn") and name in (*_SVM_TYPES, "LinearSVC", "LinearSVR"):
+        return _machine_in(model.best_estimator_)
+    if facts_of(model).svm_type and not is_subclass(model):
         check_is_fitted(model)
         return model
-    advice = ""
+    name, advice = type(model).__name__, ""
     if hasattr(model, "steps"):
         advice = " The file has no place for preprocessing: pass the last step, and scale the rows."
     elif hasattr(model, "best_estimator_"):
@@ -234,27 +245,26 @@ def _whole_labels(classes: Any) -> Indices:
     return np.asarray(classes).astype(np.int64)
 
 
-def _kernel_of(model: Any) -> tuple[str, dict[str, Any]]:
-    kernel = getattr(model, "kernel_", None)
-    if kernel is None and isinstance(model.kernel, str):  # precomputed, or scikit-learn's
-        kernel_type = {ours: theirs for theirs, ours in KERNELS.items()}[model.kernel]
-        values = {"degree": model.degree, "gamma": model._gamma, "coef0": model.coef0}
-    elif type(kernel) in _KERNEL_TYPES:
-        kernel_type, values = _KERNEL_TYPES[type(kernel)], vars(kernel)
-    else:
-        raise ValueError(
-            f"LIBSVM has no kernel like {kernel or model.kernel!r}, only {', '.join(KERNELS)}."
-        )
-    names = KERNEL_SETTINGS[kernel_type]
-    return kernel_type, {name: (int if name == "degree" else float)(values[name]) for name in names}
+def _kernel_settings(kernel: kernels.Kernel | None) -> tuple[str, dict[str, Any]]:
+    if kernel is not None and type(kernel) not in _KERNEL_TYPES:
+        raise _unknown_kernel(kernel)
+    kernel_type = "precomputed" if kernel is None else _KERNEL_TYPES[type(kernel)]
+    return kernel_type, {
+        name: (int if name == "degree" else float)(getattr(kernel, name))
+        for name in KERNEL_SETTINGS[kernel_type]
+    }
 
 
-def _expand_to(weights: Rows, vectors: Rows, coef: Floats, n_support: Indices) -> bool:
-    """Whether LIBSVM's sum over the vectors gives the scores of w, which far from 0 it cannot."""
+def _unknown_kernel(kernel: Any) -> ValueError:
+    return ValueError(f"LIBSVM has no kernel like {kernel!r}, only {', '.join(KERNELS)}.")
+
+
+def _expand_to(weights: Rows, vectors: Rows, lines: Rows) -> bool:
+    """Whether LIBSVM's sum over the vectors gives the scores of w. Far from 0 it does not."""
     if not vectors.nnz:
         return not weights.count_nonzero()
     _, (weights, vectors) = narrowed(weights, vectors)
-    lines, reach = by_machine(coef, n_support), kernels.Linear().diagonal(vectors).max()
+    reach = kernels.Linear().diagonal(vectors).max()
     rounding = np.finfo(np.float64).eps * reach * abs(lines).sum(axis=1).max()
     shortfall = math.sqrt(reach * kernels.Linear().diagonal(lines @ vectors - weights).max())
     return bool(rounding + shortfall <= _LARGEST_SCORE_ERROR)
@@ -268,13 +278,13 @@ def _as_vectors(weights: Rows, n_classes: int) -> tuple[Rows, Floats, Indices]:
     return weights, coef, np.bincount(first, minlength=n_classes)
 
 
-def _from_linear_model(model: Any, labels: Indices | None, first_index: int) -> LibsvmModel:
+def _from_linear_model(function: Linear, labels: Indices | None, first_index: int) -> LibsvmModel:
     if labels is not None and len(labels) > 2:
         raise ValueError(
             "LIBSVM votes between pairs of classes, and LinearSVC does not. For more than two "
             'classes, use SVC(kernel="linear").'
         )
-    weights = sp.csr_matrix(_dense(model.coef_).reshape(1, -1))
+    weights = sp.csr_matrix(function.weights)
     vectors, coef, n_support = _as_vectors(weights, 1 if labels is None else 2)
     return LibsvmModel(
         "epsilon_svr" if labels is None else "c_svc",
@@ -282,7 +292,7 @@ def _from_linear_model(model: Any, labels: Indices | None, first_index: int) -> 
         {},
         _indexed(vectors, first_index),
         coef,
-        0.0 - np.ravel(model.intercept_),
+        0.0 - function.intercept,
         n_support,
         None if labels is None else labels[::-1],
     )
@@ -295,7 +305,3 @@ def _indexed(vectors: Rows, first_index: int) -> Rows:
     indexed.sum_duplicates()  # which also sorts, as LIBSVM needs
     indexed.eliminate_zeros()
     return indexed
-
-
-def _dense(values: Rows) -> Floats:
-    return np.asarray(values.toarray() if sp.issparse(values) else values, np.float64)

@@ -4,9 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from softmargin._estimators import one_vs_one
 from softmargin._formats.libsvm.model import from_record
-from softmargin._formats.libsvm.probabilities import coupled, normal_or_outlier
+from softmargin._formats.libsvm.probabilities import normal_or_outlier
 from softmargin._formats.libsvm.record import REGRESSORS, LibsvmModel
 from softmargin._runtime.arrays import Floats, Rows
 
@@ -36,29 +35,23 @@ def predict(model: LibsvmModel, rows: Rows, *, with_probabilities: bool) -> Answ
             return Answers(answers.values, shares, "label normal outlier")
         return answers
 
-    n_classes, slopes, offsets = len(model.labels), model.prob_a, model.prob_b
-
-    def tally(scores: Floats) -> Floats:
-        scores = -scores if n_classes == 2 else scores  # the estimator turns a lone machine round
-        if with_probabilities and slopes is not None and offsets is not None:
-            return coupled(scores, slopes, offsets, n_classes)
-        return one_vs_one.votes(scores, n_classes)
-
-    if n_classes == 1:
-        tallies = np.ones((rows.shape[0], 1))
-    else:  # numbered in the file's order, which an estimator would sort
-        estimator = from_record(replace(model, labels=np.arange(n_classes)), first_index=0)
-        tallies = estimator._map_scores(_as_input(model, rows), tally)
-    winners = model.labels[tallies.argmax(axis=1)].astype(np.float64)
+    places, shares = np.zeros(rows.shape[0], np.intp), np.ones((rows.shape[0], 1))
+    if len(model.labels) > 1:
+        numbered = replace(model, labels=np.arange(len(model.labels)))  # an estimator sorts them
+        predictor, X = from_record(numbered, first_index=0).to_predictor(), _as_input(model, rows)
+        if with_probabilities:
+            places = (shares := predictor.predict_proba(X)).argmax(axis=1)
+        else:
+            places = predictor.predict(X)
+    winners = model.labels[places].astype(np.float64)
     if not with_probabilities:
         return Answers(winners)
-    return Answers(winners, tallies, " ".join(["labels", *map(str, model.labels.tolist())]))
+    return Answers(winners, shares, " ".join(["labels", *map(str, model.labels.tolist())]))
 
 
 def scores_of(model: LibsvmModel, rows: Rows) -> Floats:
     """Of a model without classes."""
-    estimator = from_record(model, first_index=0)
-    return estimator._map_scores(_as_input(model, rows), lambda scores: scores[:, 0])
+    return from_record(model, first_index=0).to_predictor().scores(_as_input(model, rows))[:, 0]
 
 
 def _as_input(model: LibsvmModel, rows: Rows) -> Rows:

@@ -3,16 +3,9 @@
 import numpy as np
 
 from softmargin._formats.libsvm.record import N_DENSITY_MARKS
-from softmargin._problems.calibration import class_probabilities
-from softmargin._problems.coupling import iterated_probabilities
 from softmargin._runtime.arrays import Floats
 
 _SMALLEST_NORMAL = 1e-3
-
-
-def coupled(scores: Floats, slopes: Floats, offsets: Floats, n_classes: int) -> Floats:
-    couple = class_probabilities if n_classes == 2 else iterated_probabilities
-    return couple(scores, slopes, offsets, n_classes)
 
 
 def density_marks(scores: Floats) -> Floats | None:

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from softmargin._predictors.pairs import reordered_pairs
 from softmargin._runtime.arrays import Floats, Indices, Rows
 
 # In the order of svm-train's -s and -t, with our names for them.
@@ -60,8 +61,6 @@ class LibsvmModel:
 
     def reordered(self, order: Indices) -> Self:
         """The same machines with the labels `labels[order]`. Only ties can come out otherwise."""
-        from softmargin._estimators.svm.imported import reordered_pairs
-
         assert self.labels is not None
         machines, signs = reordered_pairs(order)
         groups = np.split(np.arange(self.coef.shape[1]), self.n_support.cumsum()[:-1])

@@ -9,10 +9,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from softmargin._estimators.svm.imported import by_machine, reordered_pairs
-from softmargin._estimators.used_columns import narrowed, widened
 from softmargin._formats.libsvm.folds import folds, label_order
-from softmargin._formats.libsvm.model import to_record, unfitted
+from softmargin._formats.libsvm.model import expansion_of, to_record, unfitted
 from softmargin._formats.libsvm.prediction import noise_lines, predict, scores_of
 from softmargin._formats.libsvm.probabilities import density_marks, laplace_scale
 from softmargin._formats.libsvm.record import (
@@ -23,6 +21,8 @@ from softmargin._formats.libsvm.record import (
     LibsvmModel,
 )
 from softmargin._formats.libsvm.rows import Examples
+from softmargin._predictors.columns import narrowed, widened
+from softmargin._predictors.pairs import reordered_pairs
 from softmargin._runtime.arrays import Floats, Indices
 
 _NOISE_FOLDS = 5
@@ -66,7 +66,7 @@ def settled(recipe: Recipe, examples: Examples) -> Recipe:
 
 
 def train(recipe: Recipe, examples: Examples) -> tuple[LibsvmModel, list[str]]:
-    """The model, and an account of each machine in LIBSVM's words."""
+    """The model, and the lines that svm-train prints for each machine."""
     model, estimator = _fitted(recipe, examples)
     if recipe.with_probabilities and recipe.svm_type in REGRESSORS:
         residuals = examples.targets - cross_validate(recipe, examples, _NOISE_FOLDS)
@@ -76,7 +76,7 @@ def train(recipe: Recipe, examples: Examples) -> tuple[LibsvmModel, list[str]]:
         if not model.has_probabilities:
             message = "The model has no probabilities: they need 5 rows inside and 5 outside."
             warnings.warn(message, stacklevel=1)
-    lines = [] if estimator is None else _account(recipe, model, estimator, examples.targets)
+    lines = [] if estimator is None else _log_lines(recipe, model, estimator, examples.targets)
     if model.labels is not None:
         lines.append(f"Total nSV = {model.coef.shape[1]}")
     return model, lines + noise_lines(model)
@@ -166,15 +166,14 @@ def _check_nu(nu: float, y: Any) -> None:
         )
 
 
-def _account(recipe: Recipe, model: LibsvmModel, estimator: Any, targets: Floats) -> list[str]:
+def _log_lines(recipe: Recipe, model: LibsvmModel, estimator: Any, targets: Floats) -> list[str]:
     C, nu = recipe.settings["C"], recipe.settings["nu"]
     labels = np.zeros(1)
     machines: Indices = np.zeros(1, np.intp)
     if model.labels is not None:
         labels = estimator.classes_
         machines, _ = reordered_pairs(labels.searchsorted(model.labels))
-    coef = estimator.dual_coef_
-    sizes = abs(by_machine(coef.toarray() if sp.issparse(coef) else coef, estimator.n_support_))
+    sizes = abs(expansion_of(estimator.to_predictor().function).by_machine())
     costs = C * getattr(estimator, "class_weight_", np.ones(1))
     counts = np.array([len(targets)])
     if model.labels is not None:

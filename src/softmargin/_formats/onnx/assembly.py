@@ -14,11 +14,11 @@ from sklearn.utils.validation import check_is_fitted
 from softmargin import __version__
 from softmargin._formats.native.layouts import type_name
 from softmargin._formats.onnx import checking
-from softmargin._formats.onnx.estimators import Answers
 from softmargin._formats.onnx.graph import FLOAT, INDEX, Shape, Tensor, unsupported
+from softmargin._formats.onnx.predictors import Answers
 from softmargin._formats.onnx.preprocessing import steps
 from softmargin._formats.onnx.table import ROWS, Inputs, NeedsColumns
-from softmargin._formats.onnx.wrappers import Path, answers_of, unwrapped
+from softmargin._formats.onnx.wrappers import Conversion, answers_of, unwrapped
 from softmargin._guarantees import probabilities
 from softmargin._guarantees.certified_fit import CertifiedFit
 
@@ -31,15 +31,15 @@ def checked_graph(model: Any, spellings: Mapping[str, str] | None) -> onnx.Model
     if isinstance(estimator, type) or not hasattr(estimator, "fit"):
         raise unsupported(estimator, "it is not a fitted model")
     check_is_fitted(estimator)
-    # The trial rows are meant to be odd, and scikit-learn and NumPy would say so.
+    # The trial rows are unusual on purpose, so warnings about them mean nothing.
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         try:
-            path, answers = _converted(estimator, fit, by_column=False)
+            state, answers = _converted(estimator, fit, by_column=False)
         except NeedsColumns:
-            path, answers = _converted(estimator, fit, by_column=True)
-        for stage in path.stages:
+            state, answers = _converted(estimator, fit, by_column=True)
+        for stage in state.stages:
             checking.check_stage(stage)
-        return _finished(estimator, fit, path, answers, spellings)
+        return _finished(estimator, fit, state, answers, spellings)
 
 
 def _first_step(model: Any) -> Any:
@@ -58,7 +58,7 @@ def _first_step(model: Any) -> Any:
 
 def _converted(
     estimator: Any, fit: CertifiedFit | None, *, by_column: bool
-) -> tuple[Path, Answers]:
+) -> tuple[Conversion, Answers]:
     first = _first_step(estimator)
     name, names = type_name(type(first)), getattr(first, "feature_names_in_", None)
     kept = None if fit is None else fit.kernel_columns
@@ -80,8 +80,12 @@ def _converted(
     numbered = [f"x{place}" for place in range(width)] if by_column else None
     inputs = Inputs(width, numbered if names is None else list(names), is_frame=names is not None)
     table = inputs.table(any_width=name == "tables.SparseScaler")
-    path = Path(table) if kept is None else Path(table.only(np.flatnonzero(kept)), (_Kept(kept),))
-    return path, answers_of(estimator, path)
+    state = (
+        Conversion(table)
+        if kept is None
+        else Conversion(table.only(np.flatnonzero(kept)), (_Kept(kept),))
+    )
+    return state, answers_of(estimator, state)
 
 
 class _Kept:
@@ -97,11 +101,11 @@ class _Kept:
 def _finished(
     estimator: Any,
     fit: CertifiedFit | None,
-    path: Path,
+    state: Conversion,
     answers: Answers,
     spellings: Mapping[str, str] | None,
 ) -> onnx.ModelProto:
-    inputs, classes = path.table.inputs, answers.classes
+    inputs, classes = state.table.inputs, answers.classes
     if spellings and classes is not None:
         answers = replace(answers, classes=np.array([spellings[k] for k in classes.astype(str)]))
     if fit is not None and answers.probabilities is not None:
@@ -138,7 +142,7 @@ def _finished(
     onnx.helper.set_model_props(model, facts)
     onnx.checker.check_model(model)
     again = python(inputs.probes(places, is_nudged=True))
-    checking.check_whole(model, inputs, places, path.stages, wanted, again)
+    checking.check_whole(model, inputs, places, state.stages, wanted, again)
     return model
 
 
@@ -146,14 +150,14 @@ def _agreeing(estimator: Any, answers: Answers) -> Tensor:
     """`probabilities.agreeing_probabilities`, whose largest is the predicted class's."""
     chances = answers.probabilities
     assert chances is not None
-    if (weights := probabilities._ignored_weights(estimator)) is not None:
+    if (weights := probabilities.ignored_weights(estimator)) is not None:
         chances = chances * weights / (chances * weights).sum()
     is_chosen = answers.prediction.equals(np.arange(len(answers.classes)))
     own, others = is_chosen.choose(chances, 0).sum(), is_chosen.choose(-1, chances)
     # In place of a sort: for each class, the mean of the chosen one and all at least as likely.
     pooled = (others.expanded(1) >= others.expanded(2)) & ~is_chosen.expanded(1)
     totals = pooled.choose(others.expanded(1), 0).sum(2, keep=False)
-    level = ((own + totals) / (1 + pooled.cast(FLOAT).sum(2, keep=False))).max()
-    lead = probabilities._LEAD * (1 + own)
+    level = ((own + totals) / (1 + pooled.astype(FLOAT).sum(2, keep=False))).max()
+    lead = probabilities.LEAD * (1 + own)
     evened = (1 - lead) * is_chosen.choose(level, others.clip(0, level))
-    return (others.max() >= own).choose(evened + lead * is_chosen.cast(FLOAT), chances)
+    return (others.max() >= own).choose(evened + lead * is_chosen.astype(FLOAT), chances)

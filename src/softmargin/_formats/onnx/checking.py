@@ -9,8 +9,8 @@ import numpy as np
 import onnxruntime
 import scipy.sparse as sp
 
-from softmargin._formats.onnx.estimators import Answers
 from softmargin._formats.onnx.graph import Tensor, dense
+from softmargin._formats.onnx.predictors import Answers
 from softmargin._formats.onnx.table import Inputs, nudged
 from softmargin._formats.onnx.wrappers import Stage
 from softmargin._runtime.arrays import Floats, Mask
@@ -74,7 +74,7 @@ def usable_probes(inputs: Inputs, python: Callable[[Any], Results]) -> tuple[Any
     everything = np.arange(inputs.n_probes)
     with suppress(ValueError):
         return everything, python(inputs.probes(everything))
-    plain, *odd = inputs.probes_by_oddity()
+    plain, *odd = inputs.probe_groups()
     places = (accepted([plain]) or accepted(plain[:, None])) + accepted(odd)
     if len(places) < _FEWEST_PROBES:
         raise ValueError(f"Cannot export this model, as it fails on trial rows: {failures[0]}")

@@ -72,7 +72,7 @@ def count_at_most(x: Tensor, edges: list[Floats]) -> Tensor:
     count = x.filled(np.zeros(len(edges), INDEX))
     for stride in 2 ** np.arange(depth)[::-1]:
         reached = x >= table.take(count + (starts + stride - 1), axis=0)
-        count = count + reached.cast(INDEX) * stride
+        count = count + reached.astype(INDEX) * stride
     limits = np.array([len(own) for own in edges])
     return (count > limits).choose(limits, count)
 

@@ -80,7 +80,7 @@ class Tensor:
     def op(self, kind: str, *others: Any, **attributes: Any) -> "Tensor":
         return self.graph.op(kind, self, *others, **attributes)
 
-    def cast(self, dtype: Any) -> "Tensor":
+    def astype(self, dtype: Any) -> "Tensor":
         return self.op("Cast", dtype=np.dtype(dtype), to=_onnx_type(np.dtype(dtype)))
 
     def take(self, places: Any, axis: int = 1) -> "Tensor":
@@ -101,7 +101,7 @@ class Tensor:
 
     def count(self) -> "Tensor":
         """How many values are true, in all rows together, as a scalar."""
-        return self.cast(FLOAT).op("ReduceSum", keepdims=0).cast(INDEX)
+        return self.astype(FLOAT).op("ReduceSum", keepdims=0).astype(INDEX)
 
     def choose(self, if_true: Any, if_false: Any) -> "Tensor":
         dtype = next((each.dtype for each in (if_true, if_false) if type(each) is Tensor), FLOAT)
@@ -126,14 +126,14 @@ class Tensor:
         )
         return self.graph.constant(values).op("Expand", shape)
 
-    def unless(self, faults: "Tensor", complaint: str) -> "Tensor":
+    def unless(self, faults: "Tensor", message: str) -> "Tensor":
         """This tensor, but the run fails if there is a fault.
 
         ONNX has no assertion. An index out of range is an error, though, and runtimes quote the
         name of the node that met it.
         """
         zero = self.graph.constant([0], self.dtype)
-        return self + zero.op("Gather", faults.count(), title=complaint)
+        return self + zero.op("Gather", faults.count(), title=message)
 
 
 @dataclass(frozen=True)

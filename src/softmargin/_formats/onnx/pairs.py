@@ -1,25 +1,24 @@
 """From one score for each pair of classes to votes and probabilities.
 
-These follow `_estimators/one_vs_one.py`, `_problems/calibration.py` and `_problems/coupling.py`.
+These follow `pairs` and `coupling` in `_predictors`.
 """
 
 import math
 
 import numpy as np
 
-from softmargin._estimators.svm.imported import pair_numbers
 from softmargin._formats.onnx.functions import expit
 from softmargin._formats.onnx.graph import FLOAT, Tensor
-from softmargin._problems import coupling
-from softmargin._runtime.arrays import Floats
+from softmargin._predictors import coupling
+from softmargin._predictors.pairs import pair_numbers
 
 
 def _by_class(for_first: Tensor, for_second: Tensor, n_classes: int) -> Tensor:
-    """[row, i, j] is what class i gets from its duel with class j, and 0 where i is j."""
+    """[row, i, j] is what class i gets from its pair with class j, and 0 where i is j."""
     n_pairs = math.comb(n_classes, 2)
     places = pair_numbers(n_classes) + n_pairs * np.tri(n_classes, k=-1, dtype=int)
     np.fill_diagonal(places, 2 * n_pairs)
-    parts = [for_first.cast(FLOAT), for_second.cast(FLOAT), for_first.filled([0.0])]
+    parts = [for_first.astype(FLOAT), for_second.astype(FLOAT), for_first.filled([0.0])]
     return for_first.graph.joined(parts).take(places)
 
 
@@ -33,17 +32,15 @@ def one_vs_rest(scores: Tensor, n_classes: int) -> Tensor:
     return wins + summed / (3 * (abs(summed) + 1))
 
 
-def probabilities(
-    scores: Tensor, slopes: Floats, offsets: Floats, n_classes: int, *, iterated: bool
-) -> Tensor:
+def probabilities(scores: Tensor, sigmoids: coupling.Sigmoids, n_classes: int) -> Tensor:
     """A score is positive for the first of its pair."""
     least = coupling.SMALLEST_WIN
-    wins = expit(-(slopes * scores + offsets)).clip(least, 1 - least)
-    if n_classes == 2 and not iterated:
+    wins = expit(-(sigmoids.slopes * scores + sigmoids.offsets)).clip(least, 1 - least)
+    if n_classes == 2 and not sigmoids.iterated:
         return scores.graph.joined([wins, 1 - wins])
     beats, loses = _by_class(wins, 1 - wins, n_classes), _by_class(1 - wins, wins, n_classes)
     matrix = (loses * loses).sum(2) * np.eye(n_classes) - beats * loses
-    if iterated:
+    if sigmoids.iterated:
         return _iterated(matrix, scores.filled(np.full(n_classes, 1 / n_classes)), n_classes)
     solved = _solved(matrix + 1, n_classes)
     solved = solved.clip(1e-16 * solved.max(), np.inf)

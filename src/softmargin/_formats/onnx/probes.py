@@ -9,28 +9,26 @@ from typing import Any
 import numpy as np
 
 from softmargin._formats.onnx.graph import dense
+from softmargin._predictors.functions import Function, KernelExpansion, Linear, Network, Vote
+from softmargin._predictors.hypotheses import Learners
 from softmargin._runtime.arrays import Floats, Rows
 
 
-def probes_for(model: Any, count: int, random: np.random.Generator) -> Floats:
-    state, shape = vars(model), (count, model.n_features_in_)
-    stored = state.get("hypotheses_", {})
-    if len(stored.get("thresholds", ())):
-        return _at_thresholds(stored["features"], stored["thresholds"], shape, random)
-    for name in ("support_vectors_", "X_fit_", "centers_", "_rows"):
-        if name in state and state[name].shape[0]:
-            return _among(state[name], count, random)
-    if "centers" in stored and stored["centers"].shape[0]:
-        return _among(stored["centers"], count, random)
-    if "coefs_" in state:
-        return _near_planes(model.coefs_[0].T, model.intercepts_[0], count, random)
-    if "coef_" in state:
-        return _near_planes(np.atleast_2d(dense(model.coef_)), model.intercept_, count, random)
+def probes_for(function: Function, shape: tuple[int, int], random: np.random.Generator) -> Floats:
+    count, expansion = shape[0], function.dual if isinstance(function, Linear) else function
+    if isinstance(expansion, KernelExpansion) and expansion.centers.shape[0]:
+        return _among(expansion.centers, count, random)
+    if isinstance(function, Linear):
+        return _near_planes(dense(function.weights), function.intercept, count, random)
+    if isinstance(function, Network):
+        return _near_planes(function.layers[0][0].T, function.layers[0][1], count, random)
+    if isinstance(function, Vote) and not isinstance(splits := function.hypotheses, Learners):
+        return _at_thresholds(splits.features, splits.thresholds, shape, random)
     return random.normal(size=shape)
 
 
 def _among(centers: Rows, count: int, random: np.random.Generator) -> Floats:
-    """On the way from one center to another, at every scale of distance from the first."""
+    """Points on segments between two centers, most of them near the first."""
     first, second = (dense(centers[random.choice(centers.shape[0], count)]) for _ in range(2))
     return first + random.uniform(size=(count, 1)) ** 3 * (second - first)
 

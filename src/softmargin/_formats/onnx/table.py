@@ -48,15 +48,15 @@ class Input:
 class Column:
     """A column of the matrix `values`, or else an input that has no type yet.
 
-    `origin` is the input whose values it still holds, if there is one. `doubt` is 0 if they are
-    Python's exactly, and otherwise how far off they may be besides their own last digits.
+    `origin` is the input whose values it still holds, if there is one. `error` is 0 if they equal
+    Python's exactly, and otherwise bounds their absolute rounding error.
     """
 
     values: Tensor | None
     index: int = 0
     width: int = 1  # of `values`
     origin: Input | None = None
-    doubt: float = 0.0
+    error: float = 0.0
 
 
 class Inputs:
@@ -123,13 +123,13 @@ class Inputs:
         pairs = zip(self._inputs, self._trial_columns, strict=True)
         return {each.name: _fed(each, values)[places] for each, (values, _) in pairs if each.tensor}
 
-    def probes_by_oddity(self) -> list[Indices]:
+    def probe_groups(self) -> list[Indices]:
         """The probes that have usual values only, then those with each missing or unknown one."""
-        odd = [rows for *_, rows in self._oddities]
+        odd = [rows for *_, rows in self._probes_with_extras]
         return [np.arange(sum(map(len, odd)), self.n_probes), *odd]
 
     @cached_property
-    def _oddities(self) -> list[tuple[int, Any, Indices]]:
+    def _probes_with_extras(self) -> list[tuple[int, Any, Indices]]:
         """An input's place, one of its extras, and the probes that have it. They fill half."""
         extras = [(i, extra) for i, each in enumerate(self._inputs) for extra in each.extras]
         rows = np.arange(self.n_probes // 2)
@@ -149,7 +149,7 @@ class Inputs:
             if column.is_positive and not column.is_discrete:
                 values = np.abs(values)
             found.append((values, values if column.is_discrete else nudged(values, self.random)))
-        for place, extra, rows in self._oddities:
+        for place, extra, rows in self._probes_with_extras:
             values, changed = found[place]
             dtype = object if self._inputs[place].is_text or values.dtype == object else FLOAT
             values, changed = found[place] = values.astype(dtype), changed.astype(dtype)
@@ -200,18 +200,18 @@ class Table:
         return len(self.columns)
 
     @property
-    def doubts(self) -> Floats:
-        return np.array([column.doubt for column in self.columns])
+    def errors(self) -> Floats:
+        return np.array([column.error for column in self.columns])
 
-    def holding(self, values: Tensor, width: int, doubts: Any = 0.0) -> "Table":
+    def holding(self, values: Tensor, width: int, errors: Any = 0.0) -> "Table":
         """A new table, of computed values."""
-        pairs = enumerate(np.broadcast_to(doubts, width).tolist())
-        return Table(self.inputs, [Column(values, i, width, None, doubt) for i, doubt in pairs])
+        pairs = enumerate(np.broadcast_to(errors, width).tolist())
+        return Table(self.inputs, [Column(values, i, width, None, error) for i, error in pairs])
 
     def amended(self, values: Tensor) -> "Table":
         """This table with some values replaced, and the others still those of the inputs."""
         pairs = enumerate(self.columns)
-        columns = [Column(values, i, len(self), each.origin, each.doubt) for i, each in pairs]
+        columns = [Column(values, i, len(self), each.origin, each.error) for i, each in pairs]
         return Table(self.inputs, columns)
 
     def only(self, places: Iterable[int]) -> "Table":

@@ -8,18 +8,21 @@ import numpy as np
 
 from softmargin._formats.native.layouts import type_name
 from softmargin._formats.onnx import functions
-from softmargin._formats.onnx.estimators import ESTIMATORS, Answers
 from softmargin._formats.onnx.graph import FLOAT, INDEX, Tensor, unsupported
+from softmargin._formats.onnx.predictors import Answers, converted
 from softmargin._formats.onnx.preprocessing import steps
 from softmargin._formats.onnx.preprocessing.scalers import INVERSES
 from softmargin._formats.onnx.probes import probes_for
 from softmargin._formats.onnx.table import Table
+from softmargin._predictors.adapters import is_subclass
+from softmargin._predictors.fitted import Fitted
 from softmargin._runtime.arrays import Floats
+from softmargin.kernels import Pairwise
 
 
 @dataclass(frozen=True)
 class Stage:
-    """An estimator's place in the graph, by which it and the steps before it are checked apart."""
+    """An estimator's input and answers in the graph, so that it can be checked on its own."""
 
     estimator: Any
     steps: tuple[Any, ...]
@@ -29,14 +32,14 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Path:
-    """The table so far, the steps that made it, and all the stages that have been met."""
+class Conversion:
+    """The conversion so far: the current table, the steps that made it, and all stages."""
 
     table: Table
     steps: tuple[Any, ...] = ()
     stages: list[Stage] = field(default_factory=list)
 
-    def through(self, step: Any) -> "Path":
+    def through(self, step: Any) -> "Conversion":
         if steps.is_idle(step):
             return self
         return replace(self, table=steps.transformed(step, self.table), steps=(*self.steps, step))
@@ -55,36 +58,43 @@ def unwrapped(model: Any) -> Any:
     return model
 
 
-def answers_of(model: Any, path: Path) -> Answers:
+def answers_of(model: Any, state: Conversion) -> Answers:
     model = unwrapped(model)
     name = type_name(type(model))
     if name in _WRAPPERS:
-        return _WRAPPERS[name](model, path)
-    if name not in ESTIMATORS:
+        return _WRAPPERS[name](model, state)
+    if not isinstance(model, Fitted) or is_subclass(model):
         if type(model).__module__.startswith(("sklearn.svm", "sklearn.kernel_ridge")):
             raise unsupported(model, "it is scikit-learn's. Pass softmargin.from_sklearn(model)")
         raise unsupported(model)
-    table = path.table
+    table, predictor = state.table, model.to_predictor()
+    if isinstance(kernel := getattr(predictor.function, "kernel", None), Pairwise):
+        metric = getattr(kernel.metric, "__name__", kernel.metric)
+        raise unsupported(model, f"no conversion is known for its kernel, {metric}")
     rows = steps.finite(table)
-    answers = ESTIMATORS[name](model, rows)
-    probes = probes_for(model, table.inputs.n_probes, table.inputs.random)
+    answers = converted(predictor, rows)
+    if not hasattr(model, "predict_proba"):
+        answers = replace(answers, probabilities=None)
+    probes = probes_for(
+        predictor.function, (table.inputs.n_probes, len(table)), table.inputs.random
+    )
     table.suggest(probes)
-    path.stages.append(Stage(model, path.steps, rows, answers, probes))
+    state.stages.append(Stage(model, state.steps, rows, answers, probes))
     return answers
 
 
-def _pipeline(model: Any, path: Path) -> Answers:
+def _pipeline(model: Any, state: Conversion) -> Answers:
     for _, step in model.steps[:-1]:
-        path = path.through(step)
-    return answers_of(model.steps[-1][1], path)
+        state = state.through(step)
+    return answers_of(model.steps[-1][1], state)
 
 
-def _scaled_target(model: Any, path: Path) -> Answers:
-    return Answers(model.center_ + model.scale_ * answers_of(model.regressor_, path).prediction)
+def _scaled_target(model: Any, state: Conversion) -> Answers:
+    return Answers(model.center_ + model.scale_ * answers_of(model.regressor_, state).prediction)
 
 
-def _transformed_target(model: Any, path: Path) -> Answers:
-    return Answers(_restored(model.transformer_, answers_of(model.regressor_, path).prediction))
+def _transformed_target(model: Any, state: Conversion) -> Answers:
+    return Answers(_restored(model.transformer_, answers_of(model.regressor_, state).prediction))
 
 
 def _restored(step: Any, values: Tensor) -> Tensor:
@@ -98,8 +108,8 @@ def _restored(step: Any, values: Tensor) -> Tensor:
     return INVERSES[name](step, values)
 
 
-def _several_targets(model: Any, path: Path) -> Answers:
-    parts = [answers_of(each, path).prediction for each in model.estimators_]
+def _several_targets(model: Any, state: Conversion) -> Answers:
+    parts = [answers_of(each, state).prediction for each in model.estimators_]
     return Answers(parts[0].graph.joined(parts))
 
 
@@ -109,26 +119,26 @@ def _scores(model: Any, answers: Answers) -> Tensor:
     return answers.scores
 
 
-def _one_vs_rest(model: Any, path: Path) -> Answers:
+def _one_vs_rest(model: Any, state: Conversion) -> Answers:
     if model.label_binarizer_.y_type_ not in ("binary", "multiclass"):
         raise unsupported(model, "it gives each row several labels")
-    graph, parts = path.table.inputs.graph, [answers_of(each, path) for each in model.estimators_]
+    graph, parts = state.table.inputs.graph, [answers_of(each, state) for each in model.estimators_]
     scores, chances = graph.joined([_scores(model, each) for each in parts]), None
     if columns := [each.probabilities.take([1]) for each in parts if each.probabilities]:
         chances = graph.joined(columns if len(parts) > 1 else [1 - columns[0], columns[0]])
         chances = chances / chances.sum()
-    winner = scores.argmax() if len(parts) > 1 else (scores > 0).cast(INDEX)
+    winner = scores.argmax() if len(parts) > 1 else (scores > 0).astype(INDEX)
     return Answers(winner, model.classes_, scores, chances)
 
 
-def _calibrated(model: Any, path: Path) -> Answers:
-    first, *others = (_fold_probabilities(fold, path) for fold in model.calibrated_classifiers_)
+def _calibrated(model: Any, state: Conversion) -> Answers:
+    first, *others = (_fold_probabilities(fold, state) for fold in model.calibrated_classifiers_)
     chances = sum(others, first) / (1 + len(others))
     return Answers(chances.argmax(), model.classes_, None, chances)
 
 
-def _fold_probabilities(fold: Any, path: Path) -> Tensor:
-    answers, n_classes = answers_of(fold.estimator, path), len(fold.classes)
+def _fold_probabilities(fold: Any, state: Conversion) -> Tensor:
+    answers, n_classes = answers_of(fold.estimator, state), len(fold.classes)
     scores = _scores(fold.estimator, answers)
     if len(answers.classes) != n_classes:
         raise unsupported(fold.estimator, "it was calibrated on a fold that lacks a class")
@@ -151,7 +161,7 @@ def _calibration(calibrator: Any, score: Tensor) -> Tensor:
     return functions.interpolated(score, *(each.astype(FLOAT)[:, np.newaxis] for each in table))
 
 
-_WRAPPERS: dict[str | None, Callable[[Any, Path], Answers]] = {
+_WRAPPERS: dict[str | None, Callable[[Any, Conversion], Answers]] = {
     "sklearn.Pipeline": _pipeline,
     "sklearn.TransformedTargetRegressor": _transformed_target,
     "sklearn.MultiOutputRegressor": _several_targets,

@@ -14,6 +14,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from softmargin._guarantees.holdout.splitting import Split, fold_numbers
 from softmargin._guarantees.wording import model_name
+from softmargin._predictors.adapters import facts_of
 from softmargin._runtime.arrays import Indices
 
 _DEFAULT_FOLDS = 5
@@ -33,7 +34,7 @@ def balance(model: Any) -> str | None:
             part.set_params(scoring="balanced_accuracy")
         if isinstance(settings.get("class_weight"), dict):
             raise ValueError("balanced=True sets the class weights, so give no class_weight.")
-        if "class_weight" in settings and not ignores_class_weight(part):
+        if "class_weight" in settings and not facts_of(part).ignores_class_weight:
             part.set_params(class_weight=settings["class_weight"] or "balanced")
             return None
         if has_fit_parameter(part, "sample_weight"):
@@ -47,14 +48,6 @@ def balance(model: Any) -> str | None:
         grid = settings.get("param_grid", settings.get("param_distributions"))
         if rivals := _classifiers_in(grid):
             return _balance_rivals([part, *rivals], path)
-
-
-def ignores_class_weight(model: Any) -> bool:
-    """scikit-learn's NuSVC takes the argument, but LIBSVM applies it to C, which ν-SVC lacks."""
-    kinds = type(model).__mro__  # by name, to spare the import
-    return any(
-        kind.__name__ == "NuSVC" and kind.__module__.startswith("sklearn.") for kind in kinds
-    )
 
 
 def _classifiers_in(grid: Any) -> list[Any]:
@@ -91,8 +84,6 @@ def train(model: Any, X: Any, y: Any, *, balanced: bool, groups: Indices | None)
                 stack.enter_context(_temporarily(part, "cv", folds))
                 if getattr(part, "criterion", None) in _BY_SINGLE_ROWS:
                     stack.enter_context(_temporarily(part, "criterion", "cv"))
-            elif hasattr(part, "_calibration_groups"):
-                stack.enter_context(_temporarily(part, "_calibration_groups", groups))
             elif not hasattr(part, "cv") and has_fit_parameter(part, "groups"):
                 arguments[f"{path}groups"] = groups
         model.fit(X, y, **arguments)

@@ -45,7 +45,7 @@ def fit_on_all_rows(
     if is_regressor(estimator) and (tolerance == 0 or (tolerance is None and not for_count)):
         raise ValueError(f'method="{method}" needs a tolerance above 0, fixed beforehand.')
     unfitted = opened(unfitted_copy(estimator))
-    if for_count and readers.kind_of(unfitted.final) and not unfitted.searched:
+    if for_count and readers.has_theorems(unfitted.final) and not unfitted.searched:
         _require_count(unfitted.final, tolerance, unit=1.0)
     settled = settle(estimator, X, y, draw_pilot(len(y), random), for_count=for_count)
     parts, pilot = settled.parts, settled.pilot

@@ -128,7 +128,7 @@ def margins(model: Any, X: Any, y: Any, *, tolerance: float | None = None) -> Ma
     tolerance = checked_tolerance(model, seen.is_regression, tolerance)
     functional, squared_norms = seen.margins(tolerance), squared_weight_norms(seen)
     norms = geometric = None
-    if getattr(seen.parts.final, "squash", False):
+    if seen.reading.is_squashed:
         functional = np.tanh(functional)
     elif squared_norms is not None and squared_norms.min() >= 0:
         norms = np.sqrt(squared_norms)

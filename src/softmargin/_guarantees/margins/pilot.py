@@ -55,7 +55,7 @@ def settle(estimator: Any, X: Any, y: Any, pilot: Mask, *, for_count: bool) -> S
     """The support vector count also depends on the class weights."""
     model = unfitted_copy(estimator)
     parts = opened(model)
-    if readers.kind_of(parts.final) is None:
+    if not readers.has_theorems(parts.final):
         # It may be a tuner whose candidates cannot be listed, so it sees only the pilot.
         parts = opened(_on_pilot(model, X, y, pilot))
         readers.read(parts.final)

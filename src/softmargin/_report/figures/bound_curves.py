@@ -54,9 +54,13 @@ class Curve:
     capacities: Floats | None = None
 
 
+class TooManyMachinesError(ValueError):
+    """The curves would take too long to work out."""
+
+
 def require_few_machines(n_machines: int) -> None:
     if n_machines > MOST_MACHINES:
-        raise ValueError(
+        raise TooManyMachinesError(
             f"This model has {n_machines:,} machines, and the bounds are drawn for at most "
             f"{MOST_MACHINES:,}. `softmargin margins` and margin_bounds give the table for any "
             "number, in a few milliseconds a machine."

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from softmargin._guarantees.margins.evidence.readers import kind_of
+from softmargin._guarantees.margins.evidence.readers import has_theorems
 from softmargin._guarantees.margins.evidence.wrappers import opened
 from softmargin._report.figures import rows
 from softmargin._runtime.arrays import Floats, Indices
@@ -44,7 +44,7 @@ def span(values: Floats, count: int) -> Floats:
 
 
 def has_margins(model: Any) -> bool:
-    return kind_of(opened(rows.estimator_of(model)).final) is not None
+    return has_theorems(opened(rows.estimator_of(model)).final)
 
 
 def class_positions(labels: Any, classes: list[Any]) -> Indices:

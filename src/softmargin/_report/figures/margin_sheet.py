@@ -4,6 +4,7 @@ from typing import Any
 
 from softmargin._guarantees.margins.bound_table import MarginBounds
 from softmargin._guarantees.margins.distribution import Margins
+from softmargin._report.figures.bound_curves import TooManyMachinesError
 from softmargin._report.figures.bounds_display import PICKED, MarginBoundsDisplay, lowest_curve
 from softmargin._report.figures.display import footnote
 from softmargin._report.figures.margin_display import MarginDisplay, margin_name
@@ -19,7 +20,7 @@ def margin_sheet(
     try:
         bounds = MarginBoundsDisplay(table)
         lowest = lowest_curve(bounds)
-    except ValueError as error:
+    except TooManyMachinesError as error:
         notes.append(f"The bounds are not drawn. {error}")
     n_panels = 1 + (bounds is not None) + (lowest is not None)
     with house_style(file_format):

@@ -10,6 +10,7 @@ from softmargin._guarantees.certified_fit import CertifiedFit
 from softmargin._guarantees.holdout.losses import checked_target, predictions
 from softmargin._guarantees.margins.evidence.observation import observe
 from softmargin._guarantees.margins.evidence.wrappers import opened
+from softmargin._predictors.adapters import facts_of
 from softmargin._runtime.arrays import Floats, Indices
 from softmargin._runtime.dask_input import is_dask
 from softmargin._runtime.sklearn_private import safe_indexing
@@ -66,16 +67,12 @@ def row_margins(model: Any, X: Any, y: Any, tolerance: float | None = None) -> F
         return tolerance - np.abs(predictions(model.predict, X, len(y)) - y)
     seen = observe(model, X, y)
     least = seen.margins(None).min(axis=1)
-    return np.tanh(least) if getattr(seen.parts.final, "squash", False) else least
+    return np.tanh(least) if seen.reading.is_squashed else least
 
 
 def trained_margin(model: Any) -> float | None:
     """The margin that a classifier's training aimed at, if it had one."""
-    final = opened(estimator_of(model)).final
-    if hasattr(final, "rho_"):
-        return float(least) if (least := final.rho_.min()) > 0 else None
-    has_hinge = "SVC" in type(final).__name__ or "hinge" in str(getattr(final, "loss", ""))
-    return float(getattr(final, "margin", 1.0)) if has_hinge else None
+    return facts_of(opened(estimator_of(model)).final).margin
 
 
 def certified_tolerance(model: Any) -> float | None:

@@ -30,7 +30,7 @@ def looked_up(text: Tensor, places: Mapping[str, int], default: int) -> Tensor:
 
 def one_hot(place: Tensor, width: int) -> Tensor:
     """All zeros where the place is outside."""
-    return place.equals(np.arange(width)).cast(FLOAT)
+    return place.equals(np.arange(width)).astype(FLOAT)
 
 
 def _gaps(step: Any, table: Table, *, is_text: bool) -> Tensor:
@@ -58,21 +58,21 @@ def imputed(step: Any, table: Table) -> Table:
         parts.append(own.amended(_gaps(step, own, is_text=holds_text).choose(fill, values)))
     for place in step.indicator_.features_ if step.add_indicator else ():
         gaps = _gaps(step, table.only([place]), is_text=is_text[place])
-        parts.append(table.holding(gaps.cast(FLOAT), 1))
+        parts.append(table.holding(gaps.astype(FLOAT), 1))
     return table.joined(parts)
 
 
 def flagged(step: Any, table: Table) -> Table:
     own = table.only(step.features_)
-    return table.holding(_gaps(step, own, is_text=False).cast(FLOAT), len(own)) if own else own
+    return table.holding(_gaps(step, own, is_text=False).astype(FLOAT), len(own)) if own else own
 
 
 def encoded(step: Any, table: Table) -> Table:
     takes_unknown = getattr(step, "handle_unknown", None) != "error"
-    strangers = [_stranger(step, known) for known in step.categories_]
+    unknowns = [_unknown_value(step, known) for known in step.categories_]
     lists = [
-        [*known, *[stranger] * takes_unknown]
-        for known, stranger in zip(step.categories_, strangers, strict=True)
+        [*known, *[unknown] * takes_unknown]
+        for known, unknown in zip(step.categories_, unknowns, strict=True)
     ]
     results = _tabulated(step, lists)
     is_one_hot = hasattr(step, "drop_idx_")
@@ -81,9 +81,9 @@ def encoded(step: Any, table: Table) -> Table:
     for number, (start, end) in enumerate(pairwise([0, *accumulate(widths)])):
         own, known = table.only([number]), step.categories_[number]
         own.suggest_among(known)
-        place = _place(step, own, known, is_text=isinstance(strangers[number], str))
+        place = _place(step, own, known, is_text=isinstance(unknowns[number], str))
         if takes_unknown:
-            own.also_try(strangers[number])
+            own.also_try(unknowns[number])
         else:
             place = place.unless(place.equals(len(known)), "A row has an unknown category")
         if start == end:
@@ -98,7 +98,7 @@ def encoded(step: Any, table: Table) -> Table:
     return table.joined(parts)
 
 
-def _stranger(step: Any, known: np.ndarray) -> Any:
+def _unknown_value(step: Any, known: np.ndarray) -> Any:
     """A value of the column's type that is none of its categories."""
     present = [value for value in known.tolist() if not is_missing(value)]
     if present and all(isinstance(value, str) for value in present):
@@ -132,5 +132,5 @@ def _place(step: Any, column: Table, known: np.ndarray, *, is_text: bool) -> Ten
         return looked_up(column.text(), places, len(known))
     x, gaps = column.numbers(), np.array([is_missing(value) for value in known])
     values = np.array([np.nan if is_missing(value) else value for value in known], FLOAT)
-    matches = (x.equals(values) | (x.is_nan() & gaps)).cast(FLOAT)
+    matches = (x.equals(values) | (x.is_nan() & gaps)).astype(FLOAT)
     return x.graph.joined([matches, x.filled([0.5])]).argmax()

@@ -1,8 +1,7 @@
-"""Where the last digit matters.
+"""Tracking each column's rounding error. A value that close to a bin's edge counts as on the edge.
 
-A runtime's logarithm is not NumPy's to the last digit. That is harmless until a step with jumps
-follows: a bin's edge or a repeated quantile is a training value, so real rows lie right on it.
-Each column therefore carries its doubt, and is snapped to a jump that is within it.
+A runtime's logarithm differs from NumPy's in the last digit. That is harmless until a step with
+jumps follows: a bin's edge or a repeated quantile is a training value, so real rows lie on it.
 """
 
 from dataclasses import replace
@@ -15,29 +14,29 @@ from softmargin._formats.onnx.table import Table
 from softmargin._runtime.arrays import Floats
 
 LAST_DIGITS = 1e-13
-SLIGHT = float(np.finfo(np.float64).tiny)  # a doubt of the last digits alone
-_MOST_DOUBT = 1e-3  # as a share of a column's spread
+SLIGHT = float(np.finfo(np.float64).tiny)  # marks a column as inexact, in its last digits only
+_LARGEST_ERROR = 1e-3  # as a share of a column's spread
 _EXACT = (np.absolute, np.sqrt, np.square)
 _INVERSES = {np.exp: np.log, np.expm1: np.log1p, np.log1p: np.expm1, np.log: np.exp}
 _INVERSES |= {np.log2: np.exp2, np.sqrt: np.square, np.square: np.sqrt, np.tanh: np.arctanh}
 
 
-def doubts_after(step: Any, doubts: Floats) -> Floats:
+def errors_after(step: Any, errors: Floats) -> Floats:
     """For a step that changes each number by itself."""
     if hasattr(step, "func"):
-        return doubts if step.func in _EXACT else doubts + SLIGHT
+        return errors if step.func in _EXACT else errors + SLIGHT
     if hasattr(step, "lambdas_"):
-        return doubts_after(step._scaler, doubts + SLIGHT) if step.standardize else doubts + SLIGHT
+        return errors_after(step._scaler, errors + SLIGHT) if step.standardize else errors + SLIGHT
     if hasattr(step, "quantiles_"):
         is_normal = step.output_distribution == "normal"
-        return np.where((doubts > 0) | is_normal, 100 * LAST_DIGITS, 0)
+        return np.where((errors > 0) | is_normal, 100 * LAST_DIGITS, 0)
     scale = 1.0 if step.scale_ is None else step.scale_
     if hasattr(step, "min_"):
         center, scale = step.min_ / scale, 1 / scale
     else:
         center = step.mean_ if getattr(step, "with_mean", 0) else getattr(step, "center_", None)
-    grown = (doubts + LAST_DIGITS * np.abs(0 if center is None else center)) / scale + SLIGHT
-    return np.where(doubts > 0, grown, 0)
+    grown = (errors + LAST_DIGITS * np.abs(0 if center is None else center)) / scale + SLIGHT
+    return np.where(errors > 0, grown, 0)
 
 
 def _undone(step: Any, values: Floats) -> Floats:
@@ -60,15 +59,15 @@ def _jumps(step: Any, place: int) -> tuple[Floats, float]:
     return values[~np.isnan(values)], np.nanmax(values) - np.nanmin(values)
 
 
-def settled(step: Any, table: Table) -> Table:
-    """The table as the step should take it, with each doubtful value near a jump put on it."""
-    if not (places := np.flatnonzero(table.doubts).tolist()):
+def snapped_to_jumps(step: Any, table: Table) -> Table:
+    """The table as the step should take it, with each inexact value near a jump put on it."""
+    if not (places := np.flatnonzero(table.errors).tolist()):
         return table
     found, spreads = zip(*(_jumps(step, place) for place in places), strict=True)
-    jumps, doubts = [np.asarray(each, np.float64) for each in found], table.doubts[places]
-    reaches = [doubt + LAST_DIGITS * np.abs(own) for doubt, own in zip(doubts, jumps, strict=True)]
+    jumps, errors = [np.asarray(each, np.float64) for each in found], table.errors[places]
+    reaches = [error + LAST_DIGITS * np.abs(own) for error, own in zip(errors, jumps, strict=True)]
     for reach, spread in zip(reaches, spreads, strict=True):
-        if reach.max(initial=0) > _MOST_DOUBT * spread > 0:
+        if reach.max(initial=0) > _LARGEST_ERROR * spread > 0:
             raise ValueError(
                 f"Cannot export this model: a feature reaches {type(step).__name__} with little in "
                 "it but rounding error, which other programs will not repeat. Center and scale the "
@@ -83,7 +82,7 @@ def settled(step: Any, table: Table) -> Table:
         x.graph.constant(np.concatenate([np.r_[np.nan, own] for own in each])).take(below, axis=0)
         for each in (jumps, [own + reach for own, reach in pairs])
     )
-    snapped = table.holding((x <= limit).choose(jump, x), len(places), doubts)
+    snapped = table.holding((x <= limit).choose(jump, x), len(places), errors)
     changed = dict(zip(places, snapped.columns, strict=True))
     return replace(table, columns=[changed.get(i, each) for i, each in enumerate(table.columns)])
 

@@ -32,13 +32,13 @@ def transformed(step: Any, table: Table) -> Table:
     if name == "sklearn.FunctionTransformer" and step.func is None:
         return table  # which may hold text
     if name in _WITH_JUMPS:
-        table = rounding.settled(step, table)
+        table = rounding.snapped_to_jumps(step, table)
     if name in FORMULAS:
         _suggest_inverse(step, table, len(table))
         if getattr(step, "func", None) in _OF_POSITIVES or getattr(step, "method", 0) == "box-cox":
             table.require_positive()
         values = FORMULAS[name](step, table.numbers())
-        result = table.holding(values, len(table), rounding.doubts_after(step, table.doubts))
+        result = table.holding(values, len(table), rounding.errors_after(step, table.errors))
         return replace(result, cause=(step, table))
     if name in _STEPS:
         return _STEPS[name](step, table)
@@ -77,8 +77,8 @@ def _side_by_side(step: Any, table: Table, parts: list[tuple[str, Any, Table]]) 
         if len(own) and not (isinstance(inner, str) and inner == "drop"):
             result = transformed(inner, own)
             if (weight := (step.transformer_weights or {}).get(name)) is not None:
-                doubts = result.doubts * max(1, abs(weight))
-                result = result.holding(result.numbers() * weight, len(result), doubts)
+                errors = result.errors * max(1, abs(weight))
+                result = result.holding(result.numbers() * weight, len(result), errors)
             results.append(result)
     return table.joined(results)
 
@@ -99,12 +99,12 @@ def _normalized(step: Any, table: Table) -> Table:
     x = finite(table)
     lengths = {"l1": abs(x).sum(), "l2": (x * x).sum().op("Sqrt"), "max": abs(x).max()}[step.norm]
     x = x / (lengths < 10 * _EPSILON).choose(1, lengths)
-    return table.holding(x, len(table), table.doubts.max())
+    return table.holding(x, len(table), table.errors.max())
 
 
 def _binarized(step: Any, table: Table) -> Table:
     table.suggest(step.threshold + table.inputs.random.integers(-1, 2, _shape(table)))
-    return table.holding((finite(table) > step.threshold).cast(FLOAT), len(table))
+    return table.holding((finite(table) > step.threshold).astype(FLOAT), len(table))
 
 
 def _shape(table: Table) -> tuple[int, int]:
@@ -133,7 +133,7 @@ def _polynomial(step: Any, table: Table) -> Table:
     product = padded.take(factors[0])
     for places in factors[1:]:
         product = padded.take(places) * product
-    return table.holding(product, len(powers), table.doubts.max())
+    return table.holding(product, len(powers), table.errors.max())
 
 
 def _binned(step: Any, table: Table) -> Table:
@@ -141,13 +141,13 @@ def _binned(step: Any, table: Table) -> Table:
     nudges = random.choice([0, 0, -0.01, 0.01], _shape(table))  # on the edges, and beside them
     table.suggest(np.transpose([random.choice(e, count) for e in step.bin_edges_]) * (1 + nudges))
     x = finite(table)
-    x = x.cast(np.float32).cast(FLOAT) if step.dtype == np.float32 else x
+    x = x.astype(np.float32).astype(FLOAT) if step.dtype == np.float32 else x
     bins = functions.count_at_most(x, [edges[1:-1] for edges in step.bin_edges_])
     if step.encode == "ordinal":
-        return table.holding(bins.cast(FLOAT), len(table))
+        return table.holding(bins.astype(FLOAT), len(table))
     owners = np.repeat(np.arange(len(table)), step.n_bins_)
     numbers = np.concatenate([np.arange(n_bins) for n_bins in step.n_bins_])
-    return table.holding(bins.take(owners).equals(numbers).cast(FLOAT), len(owners))
+    return table.holding(bins.take(owners).equals(numbers).astype(FLOAT), len(owners))
 
 
 def _sparse_scaled(step: Any, table: Table) -> Table:

@@ -53,7 +53,7 @@ def _quantities(columns: list[Column], table: Table) -> Iterator[Table]:
     known = x.is_finite()
     values = known.choose(x, each("fill")).clip(each("earliest", -np.inf), each("latest", np.inf))
     scaled = ((values - each("center")) / each("scale")).clip(-FARTHEST, FARTHEST)
-    numbers, flags = (table.holding(v, len(table)) for v in (scaled, (~known).cast(FLOAT)))
+    numbers, flags = (table.holding(v, len(table)) for v in (scaled, (~known).astype(FLOAT)))
     usual = each("center") + each("scale") * random.normal(size=(table.inputs.n_probes, len(table)))
     for place, column in enumerate(columns):
         own = table.only([place])
@@ -78,7 +78,7 @@ def _categories(column: Column, table: Table) -> Table:
         is_unread = (place < 0) & _matches(text, [_OTHER_DATE]) & ~_matches(text, [_ISO_DATE])
         place = place.unless(is_unread, "A date among categories must be written as 2024-12-31")
     parts = [one_hot(is_missing.choose(-1, place), len(names))]
-    parts += [is_missing.cast(FLOAT)] * column["flag_missing"]
+    parts += [is_missing.astype(FLOAT)] * column["flag_missing"]
     return table.holding(text.graph.joined(parts), len(names) + column["flag_missing"])
 
 
@@ -145,7 +145,7 @@ def _which(text: Tensor, patterns: list[str]) -> Tensor:
     place = text.filled(np.array([-1], INDEX))
     for bit in range(len(patterns).bit_length()):
         chosen = [pattern for number, pattern in enumerate(patterns, 1) if number >> bit & 1]
-        place = place + _matches(text, chosen).cast(INDEX) * 2**bit
+        place = place + _matches(text, chosen).astype(INDEX) * 2**bit
     return place
 
 

@@ -9,7 +9,6 @@ import scipy.sparse as sp
 
 from softmargin import kernels
 from softmargin._guarantees.margins.evidence import kernel_facts, preprocessing
-from softmargin._guarantees.margins.evidence.forms import Expansion, Layered, Vote
 from softmargin._guarantees.margins.evidence.observation import (
     PROBE_ROWS,
     Observation,
@@ -17,7 +16,6 @@ from softmargin._guarantees.margins.evidence.observation import (
     numeric,
     squared_weight_norms,
 )
-from softmargin._guarantees.margins.evidence.readers import has_support_count
 from softmargin._guarantees.margins.evidence.record import (
     Choices,
     Evidence,
@@ -27,6 +25,7 @@ from softmargin._guarantees.margins.evidence.record import (
     VoteScore,
 )
 from softmargin._guarantees.margins.evidence.support_count import support_count
+from softmargin._predictors.functions import KernelExpansion, Network, Vote
 from softmargin._runtime.arrays import Floats, Rows
 from softmargin._runtime.sklearn_private import safe_indexing
 
@@ -40,7 +39,7 @@ _SCALED_TARGET = "The target's scale, and so C and epsilon, came from these rows
 
 def gather(seen: Observation, tolerance: float | None, *, steps_are_fixed: bool) -> Evidence:
     """`steps_are_fixed` says that the steps, and any scaling of the target, saw other rows."""
-    form, final = seen.reading.form, seen.parts.final
+    form, facts, final = seen.reading.form, seen.reading.facts, seen.parts.final
     steps = [] if steps_are_fixed else [step for _, step in seen.parts.steps]
     margins, count = np.asfortranarray(seen.margins(tolerance)), None  # read a machine at a time
     classes = None if seen.is_regression else np.asarray(final.classes_)
@@ -51,24 +50,23 @@ def gather(seen: Observation, tolerance: float | None, *, steps_are_fixed: bool)
     if seen.drift > (1e-3 * (tolerance or np.inf) if seen.is_regression else 0):
         choices &= Choices(voids=(_ROUNDING,))
 
-    if isinstance(form, Layered):
-        steps, form, rows = _folded(seen, steps, form)
-        scores = _layered_scores(seen, form, rows, margins)
+    if isinstance(form, Network):
+        steps, folded, rows = _folded(seen, steps, form)
+        has_intercept = seen.reading.has_intercept or folded is not form
+        scores = _layered_scores(seen, folded, rows, margins, has_intercept)
     elif isinstance(form, Vote):
         steps, harmless = _split_off(steps, preprocessing.keeps_order)
         width = harmless[0].n_features_in_ if harmless else seen.rows.shape[1]
-        width *= form.splits_a_feature
-        scores = [VoteScore(margins[duel], width, form.depth) for duel in seen.duels()]
+        width *= 2 if facts.routes_missing else 1
+        scores = [VoteScore(margins[own], width, facts.max_depth) for own in seen.machine_entries()]
     else:
-        squared_norms, limit = (
-            squared_weight_norms(seen),
-            getattr(form.kernel, "max_diagonal", None),
-        )
+        squared_norms = squared_weight_norms(seen)
+        limit = None if form.kernel is None else form.kernel.max_diagonal
         assert squared_norms is not None
         scores, is_definite = _kernel_scores(seen, form, squared_norms, margins, limit)
         if not is_definite and kernel_facts.INDEFINITE not in choices.voids:
             choices &= Choices(voids=(kernel_facts.INDEFINITE,))
-        if limit and has_support_count(final) and not absent.any():
+        if limit and facts.slack_cost is not None and not absent.any():
             count = support_count(seen, squared_norms, limit)
         if seen.parts.target is not None and not steps_are_fixed:
             choices &= Choices(voids_count=(_SCALED_TARGET,))
@@ -87,15 +85,15 @@ def gather(seen: Observation, tolerance: float | None, *, steps_are_fixed: bool)
 
 
 def _split_off(steps: list[Any], is_harmless: Callable[[Any], bool]) -> tuple[list[Any], list[Any]]:
-    """The last steps that are all harmless go second."""
+    """The steps before the final run of harmless ones, and that run."""
     cut = len(steps)
     while cut and is_harmless(steps[cut - 1]):
         cut -= 1
     return steps[:cut], steps[cut:]
 
 
-def _folded(seen: Observation, steps: list[Any], form: Layered) -> tuple[list[Any], Layered, Rows]:
-    """The steps that are left, with the form and its rows once the last affine ones are in it."""
+def _folded(seen: Observation, steps: list[Any], form: Network) -> tuple[list[Any], Network, Rows]:
+    """Fold the final affine steps into the first layer: the steps left, the form and its rows."""
     earlier, affine = _split_off(steps, preprocessing.is_affine)
     if not affine or any(map(preprocessing.learns, earlier)):
         return steps, form, seen.rows
@@ -106,18 +104,20 @@ def _folded(seen: Observation, steps: list[Any], form: Layered) -> tuple[list[An
         safe_indexing(rows, few) @ layer[0] + layer[1], seen.rows[few] @ weights + biases
     ):
         return steps, form, seen.rows
-    return earlier, replace(form, layers=[layer, *form.layers[1:]], has_intercept=True), rows
+    return earlier, replace(form, layers=[layer, *form.layers[1:]]), rows
 
 
-def _layered_scores(seen: Observation, form: Layered, X: Rows, margins: Floats) -> list[Score]:
+def _layered_scores(
+    seen: Observation, form: Network, X: Rows, margins: Floats, has_intercept: bool
+) -> list[Score]:
     diagonal = _checked(kernels.Linear().diagonal(X))
     *hidden, (weights, biases) = form.layers
     if not hidden:
         norms = _checked(np.linalg.norm(weights, axis=0))
-        intercepts = biases.tolist() if form.has_intercept else [None] * len(biases)
+        intercepts = biases.tolist() if has_intercept else [None] * len(biases)
         return [
-            LinearScore(margins[duel], diagonal[duel[0]], float(norm), intercept, None, X.shape[1])
-            for duel, norm, intercept in zip(seen.duels(), norms, intercepts, strict=True)
+            LinearScore(margins[own], diagonal[own[0]], float(norm), intercept, None, X.shape[1])
+            for own, norm, intercept in zip(seen.machine_entries(), norms, intercepts, strict=True)
         ]
     groups = [seen.labels == label for label in range(len(seen.table))]
     by_class = [_column_squares(X[rows]) for rows in groups] if seen.reading.by_pairs else []
@@ -125,13 +125,13 @@ def _layered_scores(seen: Observation, form: Layered, X: Rows, margins: Floats) 
     squares = squares or [_column_squares(X)] * len(biases)
     return [
         NetworkScore(
-            margins[duel],
-            diagonal[duel[0]],
+            margins[own],
+            diagonal[own[0]],
             squares[machine],
             [*hidden, (weights[:, [machine]], biases[[machine]])],
             form.is_relu,
         )
-        for machine, duel in enumerate(seen.duels())
+        for machine, own in enumerate(seen.machine_entries())
     ]
 
 
@@ -140,7 +140,11 @@ def _column_squares(X: Rows) -> Floats:
 
 
 def _kernel_scores(
-    seen: Observation, form: Expansion, squared_norms: Floats, margins: Floats, limit: float | None
+    seen: Observation,
+    form: KernelExpansion,
+    squared_norms: Floats,
+    margins: Floats,
+    limit: float | None,
 ) -> tuple[list[Score], bool]:
     """The scores, and whether they obey the Cauchy-Schwarz inequality, as a true kernel's do."""
     diagonal = seen.rows.diagonal() if form.kernel is None else form.kernel.diagonal(seen.rows)
@@ -148,11 +152,11 @@ def _kernel_scores(
     reach = norms[seen.table][seen.labels] * np.sqrt(np.abs(_checked(diagonal)))[:, None]
     is_definite = min(diagonal.min(), squared_norms.min()) >= 0
     is_definite &= (np.abs(seen.expansions) <= reach * (1 + 1e-6)).all()
-    intercepts = form.intercept.tolist() if form.has_intercept else [None] * len(norms)
+    intercepts = form.intercept.tolist() if seen.reading.has_intercept else [None] * len(norms)
     diagonal = np.abs(diagonal)
     scores: list[Score] = [
-        LinearScore(margins[duel], diagonal[duel[0]], float(norm), intercept, limit or None, None)
-        for duel, norm, intercept in zip(seen.duels(), norms, intercepts, strict=True)
+        LinearScore(margins[own], diagonal[own[0]], float(norm), intercept, limit or None, None)
+        for own, norm, intercept in zip(seen.machine_entries(), norms, intercepts, strict=True)
     ]
     return scores, bool(is_definite)
 

@@ -14,18 +14,12 @@ from sklearn.utils.validation import check_is_fitted
 from softmargin._guarantees.certified_fit import CertifiedFit
 from softmargin._guarantees.holdout.losses import checked_target
 from softmargin._guarantees.margins.evidence import preprocessing
-from softmargin._guarantees.margins.evidence.forms import (
-    Expansion,
-    Form,
-    Layered,
-    canonical,
-    dense,
-    own_expansions,
-    pair_table,
-)
+from softmargin._guarantees.margins.evidence.forms import canonical, own_expansions, rescaled
 from softmargin._guarantees.margins.evidence.readers import Reading, read
 from softmargin._guarantees.margins.evidence.wrappers import Parts, opened
-from softmargin._runtime.arrays import Floats, Indices, Mask, Rows
+from softmargin._predictors.functions import KernelExpansion, Network
+from softmargin._predictors.pairs import pair_table
+from softmargin._runtime.arrays import Floats, Indices, Mask, Rows, dense
 from softmargin._runtime.sklearn_private import safe_indexing
 
 PROBE_ROWS = 16
@@ -47,8 +41,8 @@ class Observation:
     signs: Floats  # signs[label, line] is the sign that is due; 0 for a regressor
     expansions: Floats  # the scores without their intercepts
     is_rowwise: bool  # whether the steps were seen to treat each row alone
-    # How far the model's own arithmetic was seen to stray from the scores. For a classifier, that
-    # is the largest margin whose sign it did not follow.
+    # The largest difference seen between the model's own predictions and these scores. For a
+    # classifier, it is the largest margin at which the two disagree on the class.
     drift: float = 0.0
 
     @property
@@ -64,7 +58,7 @@ class Observation:
             return (tolerance or 0.0) - np.abs(self.scores - self.y[:, None])
         return self.scores * self.signs[self.labels]
 
-    def duels(self) -> Iterator[tuple[Any, Any]]:
+    def machine_entries(self) -> Iterator[tuple[Any, Any]]:
         """For each machine, the index of its entries in an array of two axes."""
         if not self.reading.by_pairs:
             yield from ((slice(None), line) for line in range(self.table.shape[1]))
@@ -104,8 +98,8 @@ def observe(model: Any, X: Any, y: Any) -> Observation:
         dtype=[np.float64, np.float32, np.float16],
         input_name="X",
     )
-    # The `predict` of such a model takes any width, which the compiled loops here do not.
-    if getattr(parts.final, "_libsvm", None) and rows.shape[1] != parts.final.n_features_in_:
+    # A model from a LIBSVM file predicts on rows of any width, but its norms need one width.
+    if reading.predictor.cut_to not in (None, rows.shape[1]):
         raise ValueError(
             f"X has {rows.shape[1]} features. Load the model with "
             f"load_libsvm(path, n_features={rows.shape[1]})."
@@ -115,7 +109,7 @@ def observe(model: Any, X: Any, y: Any) -> Observation:
     is_rowwise = not steps or are_close(
         numeric(preprocessing.transformed(steps, safe_indexing(X, some))), rows[some]
     )
-    if isinstance(form := reading.form, Expansion) and form.kernel is None:
+    if isinstance(form := reading.form, KernelExpansion) and form.kernel is None:
         reading = replace(reading, form=_on_precomputed(form, rows, few, model))
 
     labels, table, signs = _layout(parts.final, y, reading.by_pairs)
@@ -134,7 +128,7 @@ def observe(model: Any, X: Any, y: Any) -> Observation:
     if is_coarse and len(few) < len(y):
         more = _spread(len(y), _PROBE_ROWS_IN_FLOAT32)
         drift = max(drift, _drift(seen, scores, more, model.predict(safe_indexing(X, more))))
-    # A score that is 0 but for its last digits has no sign to follow.
+    # A score within rounding of 0 may fall either way, which is no drift.
     return replace(seen, drift=drift if drift > 64 * EPSILON * size else 0.0)
 
 
@@ -158,18 +152,13 @@ def are_close(first: Rows, second: Rows) -> bool:
 def _in_target_units(reading: Reading, parts: Parts) -> Reading:
     if parts.target is None:
         return reading
-    form: Form = reading.form
-    center, scale = parts.target.center_, parts.target.scale_
-    intercept = center + scale * form.intercept
-    if isinstance(form, Layered):
-        layers = [*form.layers[:-1], (scale * form.layers[-1][0], intercept)]
-        return replace(reading, form=replace(form, layers=layers, has_intercept=True))
-    assert isinstance(form, Expansion)
-    form = replace(form, coef=scale * form.coef, intercept=intercept, has_intercept=True)
-    return replace(reading, form=form)
+    form = rescaled(reading.form, parts.target.scale_, parts.target.center_)
+    return replace(reading, form=form, has_intercept=True)
 
 
-def _on_precomputed(form: Expansion, matrix: Rows, few: Indices, model: Any) -> Expansion:
+def _on_precomputed(
+    form: KernelExpansion, matrix: Rows, few: Indices, model: Any
+) -> KernelExpansion:
     if matrix.shape[0] != matrix.shape[1] or not are_close(matrix[few], matrix[:, few].T):
         raise ValueError("For a precomputed kernel, X must be the training rows' square matrix.")
     if (columns := getattr(model, "kernel_columns", None)) is None:
@@ -204,11 +193,11 @@ def _drift(seen: Observation, scores: Floats, places: Indices, predicted: Any) -
 def centers_are_rows(seen: Observation) -> bool:
     """Whether each center is the row that `support` names, with the class of its segment."""
     form = seen.reading.form
-    if not isinstance(form, Expansion) or form.support is None:
+    if not isinstance(form, KernelExpansion) or form.support is None:
         return False
     if form.support.max(initial=0) >= len(seen.y):
         return False
-    if seen.reading.by_pairs and not np.array_equal(seen.labels[form.support], _segments(form)):
+    if seen.reading.by_pairs and not np.array_equal(seen.labels[form.support], form.segments):
         return False
     if form.kernel is None or not len(form.support):
         return True
@@ -218,20 +207,16 @@ def centers_are_rows(seen: Observation) -> bool:
     return np.array_equal(mine, form.centers)
 
 
-def _segments(form: Expansion) -> Indices:
-    return np.repeat(np.arange(len(form.machines)), np.diff(form.edges))
-
-
 def squared_weight_norms(seen: Observation) -> Floats | None:
-    """‖w‖² of each machine, if it has one. It is raised by what rounding may have cancelled."""
+    """‖w‖² of each machine, if it has one. It includes an allowance for rounding."""
     form = seen.reading.form
-    if isinstance(form, Layered) and len(form.layers) == 1:
+    if isinstance(form, Network) and len(form.layers) == 1:
         return np.square(form.layers[0][0]).sum(axis=0)
-    if not isinstance(form, Expansion):
+    if not isinstance(form, KernelExpansion):
         return None
     if not form.edges[-1]:
         return np.zeros(len(form.intercept))
-    segments = _segments(form)
+    segments = form.segments
     centers = seen.rows[form.support] if form.kernel is None else form.centers
     if centers_are_rows(seen):
         at_centers = seen.expansions[form.support]

@@ -14,8 +14,8 @@ from sklearn import decomposition, preprocessing
 from sklearn.feature_selection import SelectorMixin
 from sklearn.frozen import FrozenEstimator
 
-from softmargin._guarantees.margins.evidence.readers import library_of
-from softmargin._guarantees.margins.evidence.record import Layer
+from softmargin._predictors.adapters import library_of
+from softmargin._predictors.functions import Layer
 
 _FIXED = (
     preprocessing.Normalizer,

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from softmargin._guarantees.margins.evidence.histogram import Histogram
+from softmargin._predictors.functions import Layer
 from softmargin._runtime.arrays import Floats
 from softmargin.bounds._slacks import MarginProfile
-
-Layer = tuple[Floats, Floats]  # weights of shape (inputs, outputs), and biases
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,7 @@ class VoteScore(_Judged):
     """Its margins lie between −1 and 1."""
 
     n_features: int
-    depth: int | None  # None unless the voters are trees of a limited depth
+    depth: int | None  # None unless the hypotheses are trees of a limited depth
 
 
 Score = LinearScore | NetworkScore | VoteScore

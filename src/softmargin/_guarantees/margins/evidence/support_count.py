@@ -8,13 +8,13 @@ import math
 
 import numpy as np
 
-from softmargin._guarantees.margins.evidence.forms import Expansion
 from softmargin._guarantees.margins.evidence.observation import (
     EPSILON,
     Observation,
     centers_are_rows,
 )
 from softmargin._guarantees.margins.evidence.record import Count
+from softmargin._predictors.functions import KernelExpansion
 from softmargin._runtime.arrays import Floats
 from softmargin.bounds import solver_score_error
 
@@ -23,7 +23,7 @@ _OTHER_ROWS = "It needs exactly the rows that the model was trained on, in the s
 
 def support_count(seen: Observation, squared_norms: Floats, max_diagonal: float) -> Count:
     form, final = seen.reading.form, seen.parts.final
-    assert isinstance(form, Expansion)
+    assert isinstance(form, KernelExpansion)
     if not centers_are_rows(seen):
         return Count(failure=_OTHER_ROWS)
     coef = np.zeros_like(seen.expansions)
@@ -41,7 +41,7 @@ def support_count(seen: Observation, squared_norms: Floats, max_diagonal: float)
         return Count(failure="It needs every class to have a weight above 0.")
 
     counted, worst = np.zeros(len(seen.y), dtype=bool), 0.0
-    for machine, (rows, lines) in enumerate(seen.duels()):
+    for machine, (rows, lines) in enumerate(seen.machine_entries()):
         wanted, intercept = targets[rows, lines], float(form.intercept[machine])
         kinks = wanted - seen.expansions[rows, lines]
         excess = (

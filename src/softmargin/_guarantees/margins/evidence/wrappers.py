@@ -7,8 +7,10 @@ from typing import Any
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-from softmargin._guarantees.margins.evidence.readers import kernel_is_learned, library_of
+from softmargin._guarantees.margins.evidence.readers import kernel_is_learned
 from softmargin._guarantees.margins.evidence.record import Choices
+from softmargin._predictors.adapters import library_of
+from softmargin._predictors.fitted import FittedSearch
 from softmargin._tables.features.scaling import ScaledTarget
 
 # Their candidates are listed before any row is seen, which is not so for an adaptive search.
@@ -18,10 +20,9 @@ _LISTING_SEARCHES = {
     "HalvingGridSearchCV",
     "HalvingRandomSearchCV",
 }
-_OWN_SEARCHES = {"SVCCV", "SVRCV", "KernelRidgeCV"}
 _GAMMAS_FROM_ROWS = "The default gammas took the kernel's width from these rows. Give gammas."
 _COSTS_FROM_ROWS = "The default Cs and epsilons took their scale from these rows. Give both."
-# These choose a function within the class, and the theorems hold for all of those at once.
+# These only steer training within one function class, for all of which the theorems hold at once.
 _STEERING = {
     *("C", "nu", "epsilon", "alpha", "loss", "margin", "class_weight", "intercept_scaling"),
     *("n_estimators", "learning_rate", "learning_rate_init", "tol", "max_iter", "random_state"),
@@ -58,7 +59,7 @@ def opened(model: Any) -> Parts:
         inner = opened(model.best_estimator_)
         unlisted = f"{kind.__name__} may have tried settings that were not listed beforehand."
         tried = _tried(model, inner.final) if is_listing else Choices(voids=(unlisted,))
-        if kind.__name__ in _OWN_SEARCHES and library_of(kind) == "softmargin":
+        if isinstance(model, FittedSearch) and library_of(kind) == "softmargin":
             tried = _tried_by_own(model)
         return replace(inner, choices=inner.choices & tried, searched=True)
     if is_listing and (hasattr(model, "cv_results_") or not model.refit):
@@ -90,7 +91,7 @@ def _tried(search: Any, final: Any) -> Choices:
 
 
 def _tried_by_own(search: Any) -> Choices:
-    """A grid that was left to its default is measured in the rows' own spread."""
+    """A default grid is scaled by the spread of the rows, so it was not fixed in advance."""
     candidates = search.cv_results_["params"]
     has_own_gammas = "gamma" in candidates[0] and search.gammas is None
     has_own_costs = "epsilon" in candidates[0] and (search.Cs is None or search.epsilons is None)

@@ -1,4 +1,4 @@
-"""The kinds of hypothesis that LPBoost combines: how each is found, stored and evaluated.
+"""The kinds of hypothesis that LPBoost combines: how each is found and stored.
 
 A stored set of hypotheses is a dictionary of plain data, whose keys tell its kind.
 """
@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.base import clone, is_classifier
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from sklearn.utils.validation import has_fit_parameter
 
-from softmargin._gram.evaluate import kernel_matrix
+from softmargin._predictors.hypotheses import with_short_indices
 from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.errors import UnfittableError
@@ -27,7 +26,7 @@ Stored = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Duel:
+class Pair:
     """The rows of two classes, signed -1 for the first and +1 for the second."""
 
     rows: Indices
@@ -36,32 +35,34 @@ class Duel:
     seed: int
 
 
-class Voters(Protocol):
-    exact: bool
+class Family(Protocol):
+    """A set of hypotheses to choose from."""
+
+    exact: bool  # whether its search finds the best one
     scale: float  # the solver's hypotheses are the stored ones divided by this
 
-    def on(self, duel: Duel, workers: Workers, deadline: Deadline) -> Hypotheses: ...
+    def on(self, pair: Pair, workers: Workers, deadline: Deadline) -> Hypotheses: ...
 
-    def store(self, chosen: list[tuple[Duel, Any]]) -> Stored: ...
+    def store(self, chosen: list[tuple[Pair, Any]]) -> Stored: ...
 
 
-class StumpVoters:
+class StumpFamily:
     exact, scale = True, 1.0
 
     def __init__(self, X: Rows) -> None:
         self._X = X
 
-    def on(self, duel: Duel, workers: Workers, deadline: Deadline) -> Hypotheses:
-        return Stumps(self._X[duel.rows], deadline)
+    def on(self, pair: Pair, workers: Workers, deadline: Deadline) -> Hypotheses:
+        return Stumps(self._X[pair.rows], deadline)
 
-    def store(self, chosen: list[tuple[Duel, Any]]) -> Stored:
+    def store(self, chosen: list[tuple[Pair, Any]]) -> Stored:
         return {
             "features": np.array([stump[0] for _, stump in chosen], dtype=np.int64),
             "thresholds": np.array([stump[1] for _, stump in chosen], dtype=np.float64),
         }
 
 
-class KernelVoters:
+class KernelFamily:
     exact = True
 
     def __init__(self, X: Rows, kernel: Kernel) -> None:
@@ -71,15 +72,15 @@ class KernelVoters:
         if not np.isfinite(self.scale):
             raise UnfittableError("The kernel gave NaN or infinity. Scale the features.")
 
-    def on(self, duel: Duel, workers: Workers, deadline: Deadline) -> Hypotheses:
-        return KernelColumns(self._kernel, self.scale, self._X[duel.rows], workers, deadline)
+    def on(self, pair: Pair, workers: Workers, deadline: Deadline) -> Hypotheses:
+        return KernelColumns(self._kernel, self.scale, self._X[pair.rows], workers, deadline)
 
-    def store(self, chosen: list[tuple[Duel, Any]]) -> Stored:
-        rows = np.array([duel.rows[j] for duel, j in chosen], dtype=np.intp)
+    def store(self, chosen: list[tuple[Pair, Any]]) -> Stored:
+        rows = np.array([pair.rows[j] for pair, j in chosen], dtype=np.intp)
         return {"kernel": self._kernel, "centers": self._X[rows]}
 
 
-class LearnedVoters:
+class LearnerFamily:
     exact, scale = False, 1.0
 
     def __init__(self, X: Rows, estimator: Any) -> None:
@@ -87,12 +88,12 @@ class LearnedVoters:
             raise ValueError(
                 f"estimator must be a classifier whose fit takes sample_weight, not {estimator!r}."
             )
-        self._X, self._estimator = _for_learners(X), estimator
+        self._X, self._estimator = with_short_indices(X), estimator
 
-    def on(self, duel: Duel, workers: Workers, deadline: Deadline) -> Hypotheses:
-        return _WeakLearner(self._estimator, self._X[duel.rows], duel)
+    def on(self, pair: Pair, workers: Workers, deadline: Deadline) -> Hypotheses:
+        return _WeakLearner(self._estimator, self._X[pair.rows], pair)
 
-    def store(self, chosen: list[tuple[Duel, Any]]) -> Stored:
+    def store(self, chosen: list[tuple[Pair, Any]]) -> Stored:
         learners = [learner for _, learner in chosen]
         if learners and type(self._estimator) in (DecisionTreeClassifier, ExtraTreeClassifier):
             return _tree_arrays(learners)
@@ -102,11 +103,11 @@ class LearnedVoters:
 class _WeakLearner:
     exact = False
 
-    def __init__(self, estimator: Any, X: Rows, duel: Duel) -> None:
+    def __init__(self, estimator: Any, X: Rows, pair: Pair) -> None:
         self._estimator, self._X = estimator, X
-        self._labels = duel.signs.astype(np.int8)
-        self._total_weight = duel.weights.sum()
-        self._seeds = np.random.default_rng(duel.seed)
+        self._labels = pair.signs.astype(np.int8)
+        self._total_weight = pair.weights.sum()
+        self._seeds = np.random.default_rng(pair.seed)
 
     def search(self, signed_weights: Floats, count: int) -> list[Column]:
         if not (signed_weights.min() < 0 < signed_weights.max()):
@@ -124,15 +125,8 @@ class _WeakLearner:
         return [Column(learner, learner.predict(self._X).astype(np.int8))]
 
 
-def _for_learners(X: Rows) -> Rows:
-    """Most of scikit-learn refuses 64-bit sparse indices."""
-    if not sp.issparse(X) or max(X.nnz, *X.shape) >= 2**31:
-        return X
-    return type(X)((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), shape=X.shape)
-
-
 def _tree_arrays(learners: list[Any]) -> Stored:
-    """All nodes end to end. A child comes after its parent, and a leaf is its own child."""
+    """The fields of `Trees`."""
     trees = [learner.tree_ for learner in learners]
     sizes = [tree.node_count for tree in trees]
     roots = np.cumsum(sizes) - sizes
@@ -149,25 +143,3 @@ def _tree_arrays(learners: list[Any]) -> Stored:
         "thresholds": np.concatenate([tree.threshold for tree in trees]),
         "leaves": np.concatenate(leaves),
     }
-
-
-def outputs(stored: Stored, X: Rows, workers: Workers) -> Floats:
-    """Each hypothesis's output on each row, of shape (n_rows, n_hypotheses)."""
-    if "kernel" in stored:
-        return kernel_matrix(stored["kernel"], X, stored["centers"], workers)
-    if "estimators" in stored:
-        X = _for_learners(X)
-        return np.column_stack([learner.predict(X) for learner in stored["estimators"]])
-    used, places = np.unique(stored["features"], return_inverse=True)
-    values = X[:, used].toarray() if sp.issparse(X) else X[:, used]
-    if "roots" not in stored:
-        return np.where(values[:, places] > stored["thresholds"], 1.0, -1.0)
-    with np.errstate(over="ignore"):
-        values = values.astype(np.float32)  # as scikit-learn's trees compare them
-    nodes = np.tile(stored["roots"], (X.shape[0], 1))
-    while True:
-        above = np.take_along_axis(values, places[nodes], axis=1) > stored["thresholds"][nodes]
-        children = stored["children"][nodes, above.astype(np.intp)]
-        if (children <= nodes).all():
-            return stored["leaves"][nodes]
-        nodes = np.maximum(nodes, children)

@@ -1,0 +1,1 @@
+"""Fitted functions as frozen records. Evaluating one does not import scikit-learn."""
