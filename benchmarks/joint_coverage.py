@@ -16,7 +16,7 @@ from scipy.stats import norm
 
 import softmargin as sm
 from benchmarks.coverage import N_FEATURES, Coverage, TwoGaussians, affine_form, parsed_options
-from softmargin._guarantees.holdout import driver
+from softmargin._guarantees.holdout import sources
 from softmargin._guarantees.holdout.claims import Claim
 from softmargin._guarantees.holdout.splitting import group_splits
 
@@ -101,7 +101,7 @@ SHORTCUTS = {
         Claim, "delta", property(lambda claim: 1 - claim.confidence)
     ),
     "claims not counted": lambda: mock.patch.object(Claim, "n_claims", 1),
-    "every row scored": lambda: mock.patch.object(driver, "group_splits", _every_row_scored),
+    "every row scored": lambda: mock.patch.object(sources, "group_splits", _every_row_scored),
     "split by row": nullcontext,
     None: nullcontext,
 }

@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import softmargin as sm
-from softmargin._guarantees.dependence import cluster_repeats
+from softmargin._guarantees.dependence import repeats
 from softmargin._guarantees.margins.evidence.histogram import Histogram
 from softmargin._runtime.cluster import partitions
 from softmargin.bounds._pac_bayes import counted_pac_bayes
@@ -34,7 +34,7 @@ def one_thread():
 class Remembering(ClassifierMixin, BaseEstimator):
     """Right on the rows that it was fitted on, and wrong on all others. A row is its number."""
 
-    _takes_dask = True
+    accepts_dask = True
 
     def fit(self, X, y):
         self.seen_, self.classes_ = X.take(np.arange(X.n_rows)).X[:, 0], np.array([0, 1])
@@ -177,7 +177,7 @@ def test_the_training_rows_are_recognized_wherever_they_are():
 def small_samples(monkeypatch):
     """As if the rows were far more than a sample holds, or than the hashes that are kept."""
     monkeypatch.setattr(partitions, "_MOST_SAMPLED_ROWS", 100)
-    monkeypatch.setattr(cluster_repeats, "_MOST_KEYS", 2048)
+    monkeypatch.setattr(repeats, "_MOST_KEYS", 2048)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_matrix], ids=["dense", "sparse"])

@@ -5,6 +5,7 @@ import math
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from softmargin._guarantees.notes import Note
 from softmargin._guarantees.wording import percent_down
 from softmargin._runtime.public import public
 from softmargin.bounds._display import (
@@ -73,7 +74,10 @@ class Certificate:
     n_units: int
     limits: dict[str, Any] = field(default_factory=dict)
     assumptions: tuple[str, ...]
-    notes: tuple[str, ...] = ()
+    notes: tuple[Any, ...] = ()  # any text is accepted, and becomes a Note
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "notes", tuple(map(Note.from_text, self.notes)))
 
     def to_dict(self) -> dict[str, Any]:
         """The attributes as JSON holds them, unrounded.
@@ -87,7 +91,7 @@ class Certificate:
         return plain | {
             "tolerance": None if self.tolerance == math.inf else self.tolerance,
             "assumptions": list(self.assumptions),
-            "notes": list(self.notes),
+            "notes": list(map(str, self.notes)),
         }
 
     def to_json(self) -> str:
@@ -108,7 +112,8 @@ class Certificate:
             f"answering {constant})."
         )
 
-    def _limit_claims(self) -> list[str]:
+    def sentences(self) -> list[str]:
+        """The claim and then its limits, in words and without the notes."""
         limits, parts = self.limits, []
         if "positive" in limits:
             parts.append(
@@ -125,9 +130,10 @@ class Certificate:
             parts.append(
                 f"its recall is {', '.join(each[:-1])}{' and ' * (len(each) > 1)}{each[-1]}"
             )
-        return [f"Jointly with that, {part}." for part in parts]
+        return [self._claim(), *(f"Jointly with that, {part}." for part in parts)]
 
-    def _limit_rows(self) -> list[tuple[str, str]]:
+    def limit_rows(self) -> list[tuple[str, str]]:
+        """Each limit's name and its value in words, for a table."""
         limits, named = self.limits, []
         if "positive" in limits:
             label = repr(limits["positive"])
@@ -142,13 +148,13 @@ class Certificate:
         ]
 
     def __str__(self) -> str:
-        return printable(" ".join([self._claim(), *self._limit_claims(), *self.notes]))
+        return printable(" ".join([*self.sentences(), *self.notes]))
 
     def _rows(self) -> list[tuple[str, str]]:
         kind = "training" if self.method in ("margin", "support") else "held-out"
         return [
             ("claim", self._claim()),
-            *self._limit_rows(),
+            *self.limit_rows(),
             *(("note", note) for note in self.notes),
             ("covers", self.predictor),
             ("rests on", f"{self.n_units:,} {kind} {self.unit}s (method: {self.method})"),

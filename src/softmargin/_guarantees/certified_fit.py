@@ -35,7 +35,7 @@ class CertifiedFit:
     kernel_columns: Mask | None = None
     # What `margin_bounds` must know and `model` does not show: its pilot rows and its grid.
     _history: dict[str, Any] | None = None
-    # By which `certify` knows the rows that were given to `fit_certified`.
+    # Lets `certify` recognize the rows that were given to `fit_certified`.
     _fingerprints: dict[str, Any] | None = None
 
     def predict(self, X: Any) -> Any:
@@ -67,7 +67,7 @@ class CertifiedFit:
         return kernel_against(X, self.kernel_columns)
 
     def predict_interval(self, X: Any) -> Floats:
-        """Each prediction less and plus the certified tolerance, as an (n_samples, 2) array.
+        """Each prediction minus and plus the certified tolerance, as an (n_samples, 2) array.
 
         At most `certificate.upper_bound` of new targets fall outside their intervals. That share
         is over all new rows together, and need not hold for one kind of row.

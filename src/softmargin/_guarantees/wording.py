@@ -29,8 +29,7 @@ FRESH_GROUPS = (
 )
 NO_REFIT = "The model predicts each row from that row alone, and is not fitted again."
 KNOWN_CLASSES = "New rows belong to the model's classes, and to no others."
-# Starts a note that must not be overlooked. The library raises such a note as a warning too.
-WARNING = "Warning: "
+ONLY_LABELED = "Rows without a label were left out, so the claim is about rows that have one."
 
 _FLAGS = {
     "balanced=True": "--balanced",
@@ -41,7 +40,7 @@ _FLAGS = {
 
 @dataclass(frozen=True)
 class Voice:
-    """Whether notes address a caller or a user of the command, who has spellings of the labels."""
+    """How notes name options and labels: as Python has them, or as the command and its file do."""
 
     spellings: Mapping[Any, str] = field(default_factory=dict)
     uses_flags: bool = False

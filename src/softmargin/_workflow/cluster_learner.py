@@ -30,7 +30,7 @@ class ClusterLearner(BaseEstimator):
     Its parameters and attributes are those of the learners for rows in memory.
     """
 
-    _takes_dask = True
+    accepts_dask = True
 
     def __init__(
         self,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from softmargin import bounds
-from softmargin._guarantees.holdout.api import N_HOLDOUTS
+from softmargin._guarantees.holdout.splitting import N_HOLDOUTS
 from softmargin.bounds import Bound
 
 

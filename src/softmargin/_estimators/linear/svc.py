@@ -107,7 +107,7 @@ class LinearSVC(DaskScoreMixin, ClassifierMixin, LinearMachine):
         "class_weight": [None, dict, StrOptions({"balanced"})],
         "n_jobs": N_JOBS,
     }
-    _takes_dask = True
+    accepts_dask = True
 
     def __init__(
         self,

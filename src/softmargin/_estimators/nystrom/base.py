@@ -29,7 +29,7 @@ _FEWEST_VALUES_ROUGH = 1 << 22  # below which float32 saves less than it takes t
 
 
 class NystromMachine(FittedNystrom, BaseEstimator):
-    _takes_dask = True
+    accepts_dask = True
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "n_centers": [Interval(Integral, 1, None, closed="left")],
         "kernel": [StrOptions(set(kernels.BY_NAME) - {"sigmoid"}), callable],

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from softmargin._formats.native import named_values, sklearn_parts
 from softmargin._formats.native.container import Arrays
 from softmargin._formats.native.layouts import LAYOUTS, Layout, type_name
+from softmargin._guarantees.notes import Note
 
 NUMBER_TYPES = frozenset(
     ["bool", "float16", "float32", "float64"]
@@ -45,7 +46,7 @@ class Encoder:
                 for key, item in value.items()
             ]
             return {"type": "dict", "items": items}
-        if kind is np.str_:
+        if kind in (np.str_, Note):
             return str(value)
         if isinstance(value, np.generic) and value.dtype.name in NUMBER_TYPES:
             number = self.encode(value.item(), where)

@@ -1,4 +1,4 @@
-"""A compact record of a fit's rows, by which `certify` recognizes them when they come back.
+"""Hashes of a fit's rows, so that `certify` can recognize them.
 
 Fresh rows may equal old ones, and in discrete data most do. So a match proves nothing by itself:
 each test here asks whether the two samples agree more than two independent ones would.
@@ -11,13 +11,15 @@ import scipy.sparse as sp
 from scipy.special import bdtrc, betainccinv, gammaln
 
 from softmargin._guarantees.dependence.row_keys import Comparable, row_keys, spreads, text_key
+from softmargin._guarantees.holdout.sources import LocalRows, Source
 from softmargin._guarantees.holdout.splitting import Groups
-from softmargin._guarantees.wording import WARNING, listed
+from softmargin._guarantees.notes import warning
+from softmargin._guarantees.wording import listed
 from softmargin._runtime.arrays import Floats, Indices
 from softmargin.bounds._display import percent
 
 # With more distinct rows, those with the lowest keys are kept: a sample that any file can follow.
-_MOST_KEYS = 50_000
+_MOST_KEYS, _MOST_COMPARED, _SAMPLE = 50_000, 500_000, 1000
 # Rows are rounded to about this many bits in all, so that saving with fewer digits changes few.
 _ROW_BITS, _FEWEST_BITS, _MOST_BITS = 40, 5, 14
 _MANY_VALUES = 20
@@ -26,23 +28,36 @@ _NOTICEABLY, _SELDOM, _LARGELY = 0.01, 0.1, 0.25
 _GIVE_FRESH = "so a certificate from them would be false. Give rows that played no part in the fit."
 
 
-def fingerprints(rows: Comparable, groups: Groups | None) -> dict[str, Any]:
-    """Plain data, as a model file holds it."""
-    sample = rows.sample()
-    steps = _steps(sample)
-    record = {"width": sample.shape[1], "steps": steps}
-    if groups is not None:
-        record["groups"] = np.unique(_group_keys(groups))[:_MOST_KEYS].copy()
-    return with_keys(record, *np.unique(short_keys(rows, steps), return_counts=True))
+def fingerprints(model: Any, rows: Source) -> dict[str, Any]:
+    """Plain data, as a model file holds it. Only keys below "ceiling" are kept."""
+    some = Comparable.for_model(model, rows.sample(_SAMPLE).X)
+    sample = some.sample(_SAMPLE)
+    record = {"width": sample.shape[1], "steps": _steps(sample)}
+    if rows.groups is not None:
+        record["groups"] = np.unique(_group_keys(rows.groups))[:_MOST_KEYS].copy()
+    keys, counts, ceiling = _lowest_keys(rows, some.encoder, record["steps"], _MOST_KEYS)
+    counts = counts.astype(np.min_scalar_type(counts.max()))
+    return record | {"ceiling": ceiling, "keys": keys, "counts": counts}
 
 
-def with_keys(record: dict[str, Any], keys: Any, counts: Indices) -> dict[str, Any]:
-    """The record with these distinct, ascending keys, or with those that lie below its ceiling."""
-    return record | {
-        "ceiling": int(keys[_MOST_KEYS]) if len(keys) > _MOST_KEYS else 2**32,
-        "keys": keys[:_MOST_KEYS].copy(),
-        "counts": counts[:_MOST_KEYS].astype(np.min_scalar_type(counts.max())),
-    }
+def _lowest_keys(rows: Source, encoder: Any, steps: Floats, most: int) -> tuple[Any, Indices, int]:
+    """At most `most` distinct keys with their counts, and the key below which none is left out."""
+    keys, counts = rows.apply(_keys, encoder, steps, most + 1).reduce(_merged)[:2]
+    return keys[:most].copy(), counts[:most], int(keys[most]) if len(keys) > most else 2**32
+
+
+def _keys(part: LocalRows, encoder: Any, steps: Floats, most: int) -> tuple[Any, Indices, int]:
+    keys = [
+        row_keys(block, steps) >> np.uint64(32) for block in Comparable(part.X, encoder).blocks()
+    ]
+    return _merged([(each.astype(np.uint32), np.ones(len(each), np.int64), most) for each in keys])
+
+
+def _merged(found: list[tuple[Any, Indices, int]]) -> tuple[Any, Indices, int]:
+    keys, counts, (most, *_) = zip(*found, strict=True)
+    distinct, places = np.unique(np.concatenate(keys), return_inverse=True)
+    totals = np.bincount(places, np.concatenate(counts))
+    return distinct[:most].copy(), totals[:most].astype(np.int64), most
 
 
 def _steps(sample: Any) -> Floats:
@@ -58,24 +73,21 @@ def _steps(sample: Any) -> Floats:
     return spread * 2.0**-bits * (np.pi / 3)
 
 
-def short_keys(rows: Comparable, steps: Floats) -> Any:
-    keys = [row_keys(block, steps) >> np.uint64(32) for block in rows.blocks()]
-    return np.concatenate(keys).astype(np.uint32)
-
-
 def _group_keys(groups: Groups) -> Any:
     names = (int(n) if isinstance(n, float) and n.is_integer() else n for n in groups.names)
     return np.array([text_key(str(name)) for name in names], dtype=np.uint64)
 
 
-def refuse_reuse(record: dict[str, Any], rows: Comparable, groups: Groups | None) -> list[str]:
+def refuse_reuse(record: dict[str, Any], model: Any, rows: Source) -> list[str]:
     """Raise a ValueError if the rows are largely the fit's own, and return a note if a few are."""
-    if rows.sample(1).shape[1] != record["width"]:
+    some, groups = Comparable.for_model(model, rows.sample(_SAMPLE).X), rows.groups
+    if some.sample(_SAMPLE).shape[1] != record["width"]:
         notes = ["These rows have other columns than the fit's, so reuse could not be checked."]
     else:
-        keys = short_keys(rows, record["steps"])
-        keys = keys[keys.astype(np.int64) < record["ceiling"]]
-        notes = refuse_reused_keys(record, *np.unique(keys, return_counts=True))
+        keys, counts, ceiling = _lowest_keys(rows, some.encoder, record["steps"], _MOST_COMPARED)
+        ceiling = min(ceiling, record["ceiling"])  # compare the two where both are complete
+        old, new = (each.astype(np.int64) < ceiling for each in (record["keys"], keys))
+        notes = _refuse_reused(record["keys"][old], record["counts"][old], keys[new], counts[new])
     if groups is not None and "groups" in record:
         _refuse_known_groups(record["groups"], groups)
     elif groups is not None:
@@ -86,11 +98,10 @@ def refuse_reuse(record: dict[str, Any], rows: Comparable, groups: Groups | None
     return notes
 
 
-def refuse_reused_keys(record: dict[str, Any], keys: Any, counts: Indices) -> list[str]:
-    """`refuse_reuse`, from the new rows' distinct keys below the record's ceiling."""
-    pooled = np.union1d(record["keys"], keys)
+def _refuse_reused(old_keys: Any, old_counts: Indices, keys: Any, counts: Indices) -> list[str]:
+    pooled = np.union1d(old_keys, keys)
     old, new = np.zeros((2, len(pooled)), dtype=np.int64)
-    old[pooled.searchsorted(record["keys"])] = record["counts"]
+    old[pooled.searchsorted(old_keys)] = old_counts
     new[pooled.searchsorted(keys)] = counts
     copied, is_sure = _copied_share(old, new) if len(keys) else (0.0, False)
     if is_sure and copied >= _LARGELY:
@@ -98,10 +109,11 @@ def refuse_reused_keys(record: dict[str, Any], keys: Any, counts: Indices) -> li
         raise ValueError(f"The model was fitted or chosen on {extent}, {_GIVE_FRESH}")
     if not copied:
         return []
-    return [
-        f"{WARNING}About {percent(copied, 2)} of these rows seem to be rows that the model was "
-        "fitted or chosen on. If they are, the certificate is too good: leave them out."
-    ]
+    message = (
+        f"About {percent(copied, 2)} of these rows seem to be rows that the model was fitted or "
+        "chosen on. If they are, the certificate is too good: leave them out."
+    )
+    return [warning(message)]
 
 
 def _refuse_known_groups(known: Any, groups: Groups) -> None:

@@ -7,11 +7,15 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.utils import gen_batches
 
 from softmargin._guarantees.dependence.row_keys import Comparable, Keys, row_keys, spreads
+from softmargin._guarantees.holdout.claims import Claim
+from softmargin._guarantees.holdout.sources import LocalRows, Source
 from softmargin._guarantees.holdout.splitting import Groups
-from softmargin._guarantees.wording import WARNING, Voice
-from softmargin._runtime.arrays import Floats, Mask
+from softmargin._guarantees.notes import warning
+from softmargin._guarantees.wording import Voice
+from softmargin._runtime.arrays import Floats, Mask, Rows
 from softmargin.bounds._display import percent
 
 _MANY = 0.1
@@ -24,12 +28,76 @@ _N_PROBES, _N_NEIGHBORS = 100, 30
 _OUTSTANDING, _MOSTLY = 6.0, 0.6
 # On a grid, the second nearest points are √2 times as far as the nearest.
 _LEAST_RATIO = 1.45
+_MOST_KEYS = 1 << 16  # which counts to about 0.4%
+_WIDEST_SHUFFLED, _SHUFFLED_AT_ONCE = 1000, 10_000  # of sparse rows, which that makes dense
 
 
-def repeat_notes(
-    rows: Comparable, groups: Groups | None, voice: Voice, labels: Any = None
-) -> list[str]:
-    """`labels` has each row's class, if there are classes."""
+def repeat_notes(model: Any, rows: Source, claim: Claim) -> list[str]:
+    """Warnings about copies and near twins.
+
+    A sample of many rows seldom holds both a row and its copy. So beyond the sample, distinct rows
+    are counted from the lowest hashes of each part (Beyer, Haas, Reinwald, Sismanis and Gemulla,
+    "On Synopses for Distinct-Value Estimation Under Multiset Operations").
+    """
+    some = rows.sample()
+    sample, labels = Comparable.for_model(model, some.X), None if claim.regression else some.y
+    notes: list[str] = [*map(warning, _within(sample, rows.groups, claim.voice, labels))]
+    if len(sample) == rows.n_rows:
+        return notes
+    few, finest = sample.sample(), None
+    if not sp.issparse(few):
+        finest = int(np.count_nonzero(np.diff(np.sort(few, axis=0), axis=0), axis=0).argmax())
+    found = rows.apply(_sketches, sample.encoder, finest).reduce(_merged)
+    distinct, shuffled, coarser, n_values = map(_n_distinct, found)
+    # The same two allowances for chance as in memory.
+    by_chance = rows.n_rows - shuffled if shuffled else 0
+    near_misses = distinct - coarser if 0 < 2 * n_values <= distinct else 0
+    repeated = rows.n_rows - distinct
+    if repeated - max(by_chance, near_misses, 0) < _MANY * rows.n_rows:
+        return notes
+    message = (
+        f"About {percent(repeated / rows.n_rows, 2)} of the rows have the same features "
+        "as an earlier row. If they are copies or repeated measurements, the certificate is too "
+        "good: remove the copies. Repeats by chance are fine."
+    )
+    return [warning(message)]
+
+
+def _sketches(part: LocalRows, encoder: Any, finest: int | None) -> list[Keys]:
+    """Of the rows; with each column shuffled; without the finest column; and of that alone."""
+    found = []
+    for block in Comparable(part.X, encoder).blocks():
+        keys = row_keys(block)
+        shuffled = coarser = alone = keys[:0]
+        if not sp.issparse(block) or block.shape[1] <= _WIDEST_SHUFFLED:
+            shuffled = _shuffled_keys(block, np.random.default_rng(keys[:8]))
+        if finest is not None:
+            coarser, alone = row_keys(np.delete(block, finest, 1)), row_keys(block[:, [finest]])
+        found.append([keys, shuffled, coarser, alone])
+    return _merged(found)
+
+
+def _shuffled_keys(block: Rows, random: np.random.Generator) -> Keys:
+    if not sp.issparse(block):
+        return row_keys(random.permuted(block, axis=0))
+    batches = gen_batches(block.shape[0], _SHUFFLED_AT_ONCE)
+    return np.concatenate([_shuffled_keys(block[rows].toarray(), random) for rows in batches])
+
+
+def _merged(found: list[list[Keys]]) -> list[Keys]:
+    return [_lowest(np.concatenate(each)) for each in zip(*found, strict=True)]
+
+
+def _lowest(keys: Keys) -> Keys:
+    keys.sort()
+    return np.delete(keys, np.flatnonzero(keys[1:] == keys[:-1]))[:_MOST_KEYS].copy()
+
+
+def _n_distinct(lowest: Keys) -> float:
+    return len(lowest) if len(lowest) < _MOST_KEYS else (_MOST_KEYS - 1) * 2.0**64 / int(lowest[-1])
+
+
+def _within(rows: Comparable, groups: Groups | None, voice: Voice, labels: Any) -> list[str]:
     if len(rows) < _FEWEST_ROWS:
         return []
     keys = np.concatenate([row_keys(block) for block in rows.blocks()])
@@ -37,7 +105,7 @@ def repeat_notes(
     if share >= _MANY and share - max(_share_by_chance(rows), _near_misses(rows, keys)) >= _MANY:
         where = "an earlier row" if groups is None else "a row of another group"
         return [
-            f"{WARNING}{percent(share, 2)} of the rows have the same features as {where}. If they "
+            f"{percent(share, 2)} of the rows have the same features as {where}. If they "
             "are copies or repeated measurements, the certificate is too good: remove the copies, "
             f"or put them in one group with {voice.option('groups=')}. Repeats by chance are fine."
         ]
@@ -47,7 +115,7 @@ def repeat_notes(
         distinct = np.sort(np.unique(keys, return_index=True)[1])
         if len(distinct) >= _FEWEST_ROWS and _share_with_twins(rows.whole[distinct]) > _MOSTLY:
             return [
-                f"{WARNING}Most rows have a few near twins, as replicates of one subject do. If "
+                f"Most rows have a few near twins, as replicates of one subject do. If "
                 "that is what they are, the certificate is too good for new subjects: say which "
                 f"rows belong together, with {voice.option('groups=')}."
             ]
@@ -78,7 +146,7 @@ def _oversampled(keys: Keys, groups: Groups | None, labels: Any, voice: Voice) -
         return []
     worst = (is_copied * copies / sizes).argmax()
     return [
-        f"{WARNING}{copies[worst]:,} of the {sizes[worst]:,} rows of class "
+        f"{copies[worst]:,} of the {sizes[worst]:,} rows of class "
         f"{voice.label(classes.tolist()[worst])!r} have the same features as another row, unlike "
         "those of other classes. If they are copies, the certificate is too good: remove them, and "
         f"give that class more weight with {voice.option('balanced=True')}."

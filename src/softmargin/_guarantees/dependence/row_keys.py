@@ -39,7 +39,7 @@ class _ByName:
 
 @dataclass(frozen=True)
 class Comparable:
-    """A table counts as its model encodes it, so formats and unused columns make no difference."""
+    """Rows as numbers, encoded as their model does it, so that formats do not matter."""
 
     X: Any
     encoder: Any = None
@@ -68,8 +68,7 @@ class Comparable:
         return self._converted(np.arange(len(self))) if is_small else None
 
     def sample(self, size: int = _SAMPLE) -> Rows:
-        rows = self._spread_out(min(size, self._block_size))
-        return self._converted(rows) if self.whole is None else self.whole[rows]
+        return self._converted(self._spread_out(min(size, self._block_size)))
 
     def blocks(self) -> Iterator[Rows]:
         if self.whole is not None:

@@ -1,38 +1,18 @@
 """The two ways to a certificate: `fit_certified` and `certify`."""
 
 import warnings
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.utils import get_tags
 
 from softmargin._guarantees.certificate import Certificate
 from softmargin._guarantees.certified_fit import CertifiedFit
-from softmargin._guarantees.dependence.fingerprints import fingerprints
-from softmargin._guarantees.dependence.repeats import repeat_notes
-from softmargin._guarantees.dependence.row_keys import Comparable
-from softmargin._guarantees.holdout.claims import Claim, checked_claim
-from softmargin._guarantees.holdout.driver import Outcome, hold_out
-from softmargin._guarantees.holdout.fresh import certify_on, class_like, doubts_about_rows
-from softmargin._guarantees.holdout.sample_checks import (
-    checked_sample,
-    is_regression,
-    known_classes,
-    require_classes,
-    require_positive,
-)
-from softmargin._guarantees.holdout.splitting import (
-    N_HOLDOUTS,
-    Groups,
-    checked_groups,
-    generator,
-    holdout_size,
-)
-from softmargin._guarantees.holdout.transfer import checked_unlabeled
-from softmargin._guarantees.margins.all_rows import fit_on_all_rows
-from softmargin._guarantees.wording import WARNING, listed
-from softmargin._runtime.dask_input import is_dask
+from softmargin._guarantees.holdout.claims import checked_claim
+from softmargin._guarantees.holdout.driver import fit_and_certify
+from softmargin._guarantees.holdout.fresh import certify_fitted
+from softmargin._guarantees.holdout.input_checks import checked_rows, is_regression, known_classes
+from softmargin._guarantees.holdout.splitting import N_HOLDOUTS
+from softmargin._guarantees.wording import listed
 
 METHODS = ("holdout", "margin", "support")
 
@@ -129,79 +109,12 @@ def fit_certified(
         positive=positive,
         balanced=balanced,
     )
-    if is_dask(X, y):
-        from softmargin._guarantees.holdout.cluster_holdout import fit_certified_on_cluster
-
-        fit = fit_certified_on_cluster(
-            *(estimator, X, y, claim),
-            method=method,
-            random_state=random_state,
-            X_unlabeled=X_unlabeled,
-            groups=groups,
-            balanced=balanced,
-        )
-    else:
-        if miss_rate is not None and method != "holdout":
-            raise ValueError(f'miss_rate needs method="holdout". For "{method}", give a tolerance.')
-        X, y = checked_sample(X, y, claim.regression)
-        groups = checked_groups(groups, len(y))
-        outcome = run_method(estimator, X, y, claim, method, groups, X_unlabeled, random_state)
-        fit = with_rows_reviewed(outcome.fit, X, y, groups, claim)
+    rows = checked_rows(X, y, groups, claim.regression)
+    fit = fit_and_certify(
+        estimator, rows, claim, method=method, X_unlabeled=X_unlabeled, random_state=random_state
+    ).fit
     _raise_warnings(fit.certificate)
     return fit
-
-
-def run_method(
-    estimator: Any,
-    X: Any,
-    y: Any,
-    claim: Claim,
-    method: str,
-    groups: Groups | None,
-    X_unlabeled: Any,
-    random_state: Any,
-) -> Outcome:
-    """The fit, and for a hold-out how it was reached."""
-    if method != "holdout" or X_unlabeled is not None:
-        _refuse_without_holdout(claim, groups, method)
-    if method == "holdout" and groups is None:
-        holdout_size(len(y))  # too few rows is the cause to name, even if they are of one class
-    if not claim.regression:
-        require_classes(y)
-        require_positive(claim.positive, np.unique(y).tolist())
-    if get_tags(estimator).input_tags.pairwise and np.shape(X) != (len(y), len(y)):
-        raise ValueError(f"A precomputed kernel must be square, but X has shape {np.shape(X)}.")
-    if X_unlabeled is not None:
-        X_unlabeled = checked_unlabeled(X_unlabeled, X, method, claim.regression)
-    if method == "holdout":
-        return hold_out(estimator, X, y, claim, groups, X_unlabeled, random_state)
-    random = generator(random_state)
-    return Outcome(fit_on_all_rows(estimator, X, y, method, claim, random))
-
-
-def _refuse_without_holdout(claim: Claim, groups: Groups | None, method: str) -> None:
-    way = "X_unlabeled" if method == "holdout" else f'method="{method}"'
-    if groups is not None:
-        raise ValueError(
-            f"{way} counts every row as an independent draw, so it takes no groups. Use the plain "
-            "hold-out, or keep one row of each group."
-        )
-    if claim.per_class or claim.positive is not None:
-        raise ValueError(
-            f"{way} bounds only the error rate. per_class, positive and balanced need the plain "
-            "hold-out."
-        )
-
-
-def with_rows_reviewed(
-    fit: CertifiedFit, X: Any, y: Any, groups: Groups | None, claim: Claim
-) -> CertifiedFit:
-    """The fit with the fingerprints of its rows, and with a note if they seem to be copies."""
-    rows = Comparable.for_model(fit.model, X)
-    labels = None if claim.regression else y
-    notes = (*repeat_notes(rows, groups, claim.voice, labels), *fit.certificate.notes)
-    certificate = replace(fit.certificate, notes=notes)
-    return replace(fit, certificate=certificate, _fingerprints=fingerprints(rows, groups))
 
 
 def certify(
@@ -251,27 +164,34 @@ def certify(
             tolerance = own.tolerance
         if per_class is None and positive is None and own.limits:
             per_class = "recall" in own.limits
-            positive = class_like(own.limits.get("positive"), known_classes(estimator) or [])
+            positive = _class_like(own.limits.get("positive"), known_classes(estimator) or [])
     claim = checked_claim(
         is_regression(estimator),
         *(confidence, tolerance, miss_rate, 1),
         per_class=False if per_class is None else per_class,
         positive=positive,
     )
-    if is_dask(X, y):
-        from softmargin._guarantees.holdout.cluster_holdout import certify_on_cluster
-
-        certificate = certify_on_cluster(model, X, y, claim, groups=groups)
-    else:
-        X, y = checked_sample(X, y, claim.regression)
-        groups = checked_groups(groups, len(y))
-        doubts = doubts_about_rows(model, X, groups, claim.voice, None if claim.regression else y)
-        certificate = certify_on(model, X, y, claim, groups, random_state, doubts)
+    rows = checked_rows(X, y, groups, claim.regression)
+    certificate = certify_fitted(model, rows, claim, random_state=random_state)
     _raise_warnings(certificate)
     return certificate
 
 
 def _raise_warnings(certificate: Certificate) -> None:
     for note in certificate.notes:
-        if note.startswith(WARNING):
-            warnings.warn(note.removeprefix(WARNING), UserWarning, stacklevel=3)
+        if note.is_warning:
+            warnings.warn(note.message, UserWarning, stacklevel=3)
+
+
+def _class_like(label: Any, classes: list[Any]) -> Any:
+    """The class that `label` names. A certificate from the command spells it as the file did."""
+
+    def plain(value: Any) -> Any:
+        try:
+            return float(value)
+        except (TypeError, ValueError):
+            return "".join(str(value).casefold().split())
+
+    if label is None or label in classes:
+        return label
+    return next((each for each in classes if plain(each) == plain(label)), label)

@@ -1,19 +1,18 @@
 """What a reader must be told beside the numbers: a weak model, a missed class, too few rows."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from softmargin._guarantees.holdout.claims import Claim
 from softmargin._guarantees.holdout.class_limits import (
     Tally,
     is_imbalanced,
     recall_limits,
     summed_limits,
 )
-from softmargin._guarantees.wording import WARNING, listed, percent_down
+from softmargin._guarantees.notes import Note, warning
+from softmargin._guarantees.wording import listed, percent_down
 from softmargin.bounds._display import percent, percent_exact, percent_up
-
-if TYPE_CHECKING:
-    from softmargin._guarantees.holdout.claims import Claim
 
 # A bound this far above the estimate says more about the sample's size than about the model.
 _LOOSE = 0.1
@@ -24,7 +23,7 @@ _GOOD_RECALL = 0.8
 _OUTNUMBERED = 1.5
 
 
-def why_no_tolerance(claim: "Claim", miss_rate: float, n: int, unit: str) -> str:
+def why_no_tolerance(claim: Claim, miss_rate: float, n: int, unit: str) -> str:
     if claim.bound(0, n) <= miss_rate:
         if claim.voice.uses_flags:
             return (
@@ -40,7 +39,7 @@ def why_no_tolerance(claim: "Claim", miss_rate: float, n: int, unit: str) -> str
 
 
 def weaknesses(
-    claim: "Claim",
+    claim: Claim,
     n: int,
     unit: str,
     upper_bound: float,
@@ -76,7 +75,7 @@ def weaknesses(
 
 
 def _little_learned(
-    claim: "Claim", estimate: float, baseline: float, limits: dict[str, Any]
+    claim: Claim, estimate: float, baseline: float, limits: dict[str, Any]
 ) -> list[str]:
     """A model that finds every class may well make more errors than the baseline."""
     recalls = [part["estimate"] for part in recall_limits(limits) if part["estimate"] is not None]
@@ -84,28 +83,25 @@ def _little_learned(
     if claim.balanced and len(recalls) > 1:
         if (mean := sum(recalls) / len(recalls)) > good_enough:
             return []
-        return [
-            f"{WARNING}The model barely beats guessing, if at all: its recall averages about "
-            f"{percent(mean, 2)}, and a guess's {percent(1 / len(recalls), 2)}."
-        ]
+        guess = percent(1 / len(recalls), 2)
+        averages = f"its recall averages about {percent(mean, 2)}, and a guess's {guess}"
+        return [warning(f"The model barely beats guessing, if at all: {averages}.")]
     finds_every_class = len(recalls) > 1 and min(recalls) > good_enough
     if finds_every_class or not baseline or estimate <= _BARELY * baseline:
         return []
     if estimate >= baseline:
-        return [f"{WARNING}The model seems to be no better than the baseline."]
-    return [
-        f"{WARNING}The model barely beats the baseline: it avoids only about "
-        f"{percent(1 - estimate / baseline, 2)} of the baseline's errors."
-    ]
+        return [warning("The model seems to be no better than the baseline.")]
+    avoided = f"about {percent(1 - estimate / baseline, 2)} of the baseline's errors"
+    return [warning(f"The model barely beats the baseline: it avoids only {avoided}.")]
 
 
-def class_doubts(
-    claim: "Claim", own: Tally, pooled: Tally, unit: str, has_limits: bool, advises: bool
+def about_classes(
+    claim: Claim, own: Tally, pooled: Tally, unit: str, has_limits: bool, advises: bool
 ) -> list[str]:
     """A note where the error rate hides how the model does on some class.
 
-    The rates are those of all the hold-outs' models, which may differ. `own` is the winner's.
-    It `advises` other options only where they can be used.
+    `pooled` counts all the splits' models and `own` the winner. `advises` is False where the
+    options that the note would suggest cannot be used.
     """
     voice, rows = claim.voice, +pooled.rows
     recalls = {
@@ -129,18 +125,16 @@ def class_doubts(
     )
     if missed:
         names = listed([voice.label(each) for each in missed])
-        note = f"{WARNING * imbalanced}The model misses most rows of {names}. {facts}"
+        note = f"The model misses most rows of {names}. {facts}"
     else:
         note = f"The classes are imbalanced. {facts}"
-    if not advises:
-        return [note]
     is_outnumbered = imbalanced or _OUTNUMBERED * rows[label] < max(rows.values())
     could_gain = is_outnumbered and label in recalls and recall < _GOOD_RECALL
-    if is_fit and could_gain and not claim.balanced:
+    if advises and is_fit and could_gain and not claim.balanced:
         note += (
             f" With {voice.option('balanced=True')}, every class weighs the same (to pick the "
             f"better of both runs, give each a confidence of {(1 + claim.confidence) / 2:.10g})."
         )
-    if not has_limits:
+    if advises and not has_limits:
         note += f" With {voice.option('per_class=True')}, each class gets a limit of its own."
-    return [note]
+    return [Note(note, is_warning=bool(missed) and imbalanced)]

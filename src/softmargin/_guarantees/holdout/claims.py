@@ -1,24 +1,20 @@
-"""From the errors on one or more hold-outs to a certificate: the claims, and what each costs."""
+"""The claims that a certificate will make, and the share of delta that each gets."""
 
 import bisect
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 
-from softmargin._guarantees.certificate import Certificate
-from softmargin._guarantees.holdout import cautions
 from softmargin._guarantees.holdout.class_limits import (
     Tally,
     class_limits,
     is_imbalanced,
-    summed_limits,
 )
 from softmargin._guarantees.wording import Voice
-from softmargin._runtime.arrays import Floats
 from softmargin.bounds import binomial_holdout
 
 DEFAULT_MISS_RATE = 0.1
@@ -26,7 +22,7 @@ DEFAULT_MISS_RATE = 0.1
 
 @dataclass(frozen=True)
 class Claim:
-    """All that is fixed before a held-out row is looked at.
+    """Everything that is fixed before any held-out row is looked at.
 
     A classifier has neither `tolerance` nor `miss_rate`, and a regressor has one of them.
     `n_candidates` models compete, so each is charged that share of 1 − `confidence`, and divides
@@ -41,7 +37,6 @@ class Claim:
     positive: Any = None
     balanced: bool = False
     classes: tuple[Any, ...] = ()  # those whose recall is paid for
-    no_label: Any = None  # stands for a label that could not be read: an error, but in no class
     voice: Voice = field(default_factory=Voice)
 
     @property
@@ -65,19 +60,10 @@ class Claim:
         The held-out labels must have no say: the number of claims would then depend on the very
         rows that test them.
         """
-        counts = {label: count for label, count in counts.items() if label != self.no_label}
         wanted = self.per_class
         if wanted is None:
             wanted = self.positive is None and is_imbalanced(counts)
         return replace(self, classes=tuple(counts) if wanted else ())
-
-    def in_a_class(self, y: Any) -> Any:
-        """An index for the rows whose label could be read."""
-        return slice(None) if self.no_label is None else y != self.no_label
-
-    def tally(self, y: Any, predicted: Any) -> Tally | None:
-        rows = self.in_a_class(y)
-        return None if self.regression else Tally.of(y[rows], predicted[rows])
 
     def bound(self, n_errors: int, n_rows: int) -> float:
         return binomial_holdout(n_errors=n_errors, n_samples=n_rows, delta=self.delta).upper_bound
@@ -86,26 +72,10 @@ class Claim:
         name = self.voice.label
         return class_limits(self.bound, self.classes, self.positive, tally, pooled, name)
 
-    def rank(self, losses: Floats, tally: Tally | None = None) -> tuple[float, float]:
-        """Lower is better. The median settles ties, as when no candidate has a tolerance."""
-        if self.miss_rate is None:
-            score = float(np.count_nonzero(losses > (self.tolerance or 0)))
-        else:
-            score = self.certified_tolerance(losses, self.miss_rate)
-        if self.balanced and tally is not None:
-            return -summed_limits(self.limits(tally, tally)), score
-        return score, float(np.quantile(losses, 0.5, method="lower"))
-
-    def allowed_misses(self, n: int, miss_rate: float | None = None) -> int:
+    def allowed_misses(self, n: int) -> int:
         """The most misses in `n` rows that still certify the miss rate; -1 if 0 is too many."""
-        rate = self.miss_rate if miss_rate is None else miss_rate
-        assert rate is not None
-        return bisect.bisect_right(range(n + 1), rate, key=lambda k: self.bound(k, n)) - 1
-
-    def certified_tolerance(self, losses: Floats, miss_rate: float) -> float:
-        """The (k+1)-th largest loss, where k is the most misses that `miss_rate` allows."""
-        allowed = self.allowed_misses(len(losses), miss_rate)
-        return math.inf if allowed < 0 else float(np.sort(losses)[len(losses) - 1 - allowed])
+        assert self.miss_rate is not None
+        return bisect.bisect_right(range(n + 1), self.miss_rate, key=lambda k: self.bound(k, n)) - 1
 
 
 def checked_claim(
@@ -160,102 +130,3 @@ def _checked_share(name: str, value: Any, example: float) -> float:
             f"{name} must lie strictly between 0 and 1, such as {example}, not {value!r}."
         )
     return float(value)
-
-
-def issue(
-    claim: Claim,
-    losses: Floats,
-    all_losses: Sequence[Floats],
-    y: Any,
-    weights: Floats | None = None,
-    **others: Any,
-) -> Certificate:
-    """Certify the model that had `losses`, the best of the candidates that had `all_losses`.
-
-    `y` and any `weights` of its rows give the baseline. `others` go to `issue_from_counts`.
-    """
-    tolerance = claim.tolerance
-    if claim.miss_rate is not None:
-        tolerance = claim.certified_tolerance(losses, claim.miss_rate)
-    return issue_from_counts(
-        claim,
-        n=len(losses),
-        n_errors=int(np.count_nonzero(losses > (tolerance or 0))),
-        tolerance=tolerance,
-        # The winner's own rate is biased low, so every candidate counts.
-        estimate=float(np.mean(np.concatenate(all_losses) > (tolerance or 0))),
-        baseline=baseline_error(y, tolerance, weights),
-        **others,
-    )
-
-
-def issue_from_counts(
-    claim: Claim,
-    *,
-    n: int,
-    n_errors: int,
-    tolerance: float | None,
-    estimate: float,
-    baseline: float,
-    method: str,
-    predictor: str,
-    assumptions: tuple[str, ...],
-    notes: Sequence[str],
-    tally: Tally | None = None,
-    pooled: Tally | None = None,
-    unit: str = "row",
-    bound: Callable[[int, int], float] | None = None,
-) -> Certificate:
-    """`tally` is the winner's on its `n` units, and `pooled` that of all the candidates.
-
-    `bound` takes the place of `claim.bound`, where the claim is for another model.
-    """
-    if claim.miss_rate is None:
-        upper_bound = (bound or claim.bound)(n_errors, n)
-    else:
-        upper_bound = 1.0 if tolerance == math.inf else claim.miss_rate
-    limits, doubts = {}, []
-    if tally is not None:
-        limits = claim.limits(tally, pooled or tally)
-        doubts = cautions.class_doubts(
-            claim, tally, pooled or tally, unit, has_limits=bool(limits), advises=bound is None
-        )
-    if claim.miss_rate is not None and tolerance == math.inf:
-        verdict = [cautions.why_no_tolerance(claim, claim.miss_rate, n, unit)]
-    else:
-        verdict = cautions.weaknesses(claim, n, unit, upper_bound, estimate, baseline, limits)
-    if method == "holdout" and estimate > upper_bound:
-        verdict.append(
-            "The estimate exceeds the limit because it is the mean of all the splits' models, "
-            "and this one did best."
-        )
-    return Certificate(
-        upper_bound=upper_bound,
-        estimate=estimate,
-        baseline=baseline,
-        confidence=claim.confidence,
-        tolerance=tolerance,
-        method=method,
-        predictor=predictor,
-        unit=unit,
-        n_units=n,
-        limits=limits,
-        assumptions=assumptions,
-        notes=(*doubts, *verdict, *notes),
-    )
-
-
-def baseline_error(y: Any, tolerance: float | None, weights: Floats | None = None) -> float:
-    """The error rate of always answering the most common class, or the median."""
-    if weights is not None:
-        if tolerance is None:
-            codes = np.unique(y, return_inverse=True)[1]
-            wrong = codes != np.bincount(codes, weights).argmax()
-        else:
-            order = y.argsort()
-            median = y[order[weights[order].cumsum().searchsorted(weights.sum() / 2)]]
-            wrong = np.abs(y - median) > tolerance
-        return float(np.average(wrong, weights=weights))
-    if tolerance is None:
-        return float(len(y) - np.unique(y, return_counts=True)[1].max()) / len(y)
-    return float(np.mean(np.abs(y - np.median(y)) > tolerance))

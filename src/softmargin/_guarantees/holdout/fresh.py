@@ -1,93 +1,93 @@
-"""Testing a fitted model on fresh rows."""
+"""Certifying a fitted model on fresh rows."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from softmargin._guarantees.certificate import Certificate
 from softmargin._guarantees.certified_fit import CertifiedFit
 from softmargin._guarantees.dependence.fingerprints import refuse_reuse
 from softmargin._guarantees.dependence.repeats import repeat_notes
-from softmargin._guarantees.dependence.row_keys import Comparable
-from softmargin._guarantees.holdout.claims import Claim, issue
-from softmargin._guarantees.holdout.losses import RowwiseProbe, predictions, row_losses
-from softmargin._guarantees.holdout.sample_checks import (
+from softmargin._guarantees.holdout.claims import Claim
+from softmargin._guarantees.holdout.input_checks import (
     known_classes,
     require_positive,
     unknown_classes,
 )
-from softmargin._guarantees.holdout.splitting import Groups, generator
+from softmargin._guarantees.holdout.issuing import issue
+from softmargin._guarantees.holdout.sources import Source
+from softmargin._guarantees.holdout.splitting import generator
+from softmargin._guarantees.holdout.trial import Trial
+from softmargin._guarantees.notes import warning
 from softmargin._guarantees.wording import (
     FRESH,
     FRESH_GROUPS,
     NO_REFIT,
-    WARNING,
-    Voice,
+    ONLY_LABELED,
     model_name,
     source_of,
 )
-from softmargin._runtime.sklearn_private import safe_indexing
 
 
-def doubts_about_rows(
-    model: Any, X: Any, groups: Groups | None, voice: Voice, labels: Any = None
-) -> list[str]:
-    """Notes on rows that may not be fresh or independent; a ValueError if they plainly are not."""
-    is_fit = isinstance(model, CertifiedFit)
-    rows, notes = Comparable.for_model(model.model if is_fit else model, X), []
-    if is_fit and model._fingerprints is not None:
-        notes += refuse_reuse(model._fingerprints, rows, groups)
-    if is_fit and model.certificate.unit == "group" and groups is None:
-        notes.append(
-            f"{WARNING}The model was fitted on groups, but these rows count as independent. If "
-            f"several come from one group, the claim is false without {voice.option('groups=')}."
-        )
-    return notes + repeat_notes(rows, groups, voice, labels)
-
-
-def certify_on(
+def certify_fitted(
     model: Any,
-    X: Any,
-    y: Any,
+    rows: Source,
     claim: Claim,
-    groups: Groups | None,
-    random_state: Any,
-    doubts: list[str],
+    *,
+    random_state: Any = 0,
+    predictor: str | None = None,
+    notes: Sequence[str] = (),
+    scorer: Any = None,
 ) -> Certificate:
-    """`certify`, once its input is checked."""
-    estimator = model.model if isinstance(model, CertifiedFit) else model
-    notes, unit = [], "row"
-    if not claim.regression:
-        notes = unknown_classes(estimator, y[claim.in_a_class(y)])
-        claim = _for_model(claim, estimator, y)
-    if groups is not None:
-        scored = groups.one_row_each(generator(random_state).permutation(len(y)))
-        X, y, unit = safe_indexing(X, scored), y[scored], "group"
+    """`certify` on checked rows. The certificate covers `predictor`, and has `notes`.
 
-    probe = RowwiseProbe(X, len(y))
-    predicted = predictions(model.predict, X, len(y))
-    probe.check(model.predict, predicted, regression=claim.regression)
-    losses = row_losses(claim, predicted, y)
+    A `scorer` predicts in the model's place, where the labels are written differently from its
+    classes.
+    """
+    estimator = model.model if isinstance(model, CertifiedFit) else model
+    doubts = _reuse_notes(model, rows, claim) if isinstance(model, CertifiedFit) else []
+    doubts += [*repeat_notes(estimator, rows, claim), *notes]
+    unknown, scored = [], rows
+    if not claim.regression:
+        classifier = estimator if scorer is None else scorer
+        unknown = unknown_classes(classifier, rows.class_counts)
+        claim = _for_classes_of(classifier, claim, list(rows.class_counts))
+    if rows.groups is not None:
+        order = generator(random_state).permutation(rows.n_rows)
+        scored = replace(rows.sample(), groups=None).only(rows.groups.one_row_each(order))
+    trial = Trial.of(model if scorer is None else scorer, claim, scored)
+    trial.require_rowwise()
     certificate = issue(
-        claim,
-        losses,
-        [losses],
-        y,
+        trial,
+        [trial],
+        baseline=scored.baseline(trial.tolerance),
         method="fresh",
-        predictor=f"{model_name(estimator)} as it was given",
-        assumptions=(source_of(unit), FRESH if groups is None else FRESH_GROUPS, NO_REFIT),
-        notes=notes,
-        tally=claim.tally(y, predicted),
-        unit=unit,
+        predictor=predictor or f"{model_name(estimator)} as it was given",
+        unit=rows.unit,
+        assumptions=(source_of(rows.unit), FRESH_GROUPS if rows.groups else FRESH, NO_REFIT),
+        notes=[*unknown, *[ONLY_LABELED] * bool(rows.n_unlabeled)],
     )
     return replace(certificate, notes=(*doubts, *certificate.notes))
 
 
-def _for_model(claim: Claim, estimator: Any, y: Any) -> Claim:
+def _reuse_notes(fit: CertifiedFit, rows: Source, claim: Claim) -> list[str]:
+    """Notes on rows that may not be fresh. Rows that plainly are not raise a ValueError."""
+    notes = [] if fit._fingerprints is None else refuse_reuse(fit._fingerprints, fit.model, rows)
+    if fit.certificate.unit == "group" and rows.groups is None:
+        option = claim.voice.option("groups=")
+        notes.append(
+            warning(
+                "The model was fitted on groups, but these rows count as independent. If several "
+                f"come from one group, the claim is false without {option}."
+            )
+        )
+    return notes
+
+
+def _for_classes_of(model: Any, claim: Claim, labels: list[Any]) -> Claim:
     """The model's own classes fix the number of claims, since the fresh labels must not."""
-    classes = known_classes(estimator)
-    require_positive(claim.positive, dict.fromkeys([*(classes or []), *np.unique(y).tolist()]))
+    classes = known_classes(model)
+    require_positive(claim.positive, dict.fromkeys([*(classes or []), *labels]))
     if not claim.per_class:
         return replace(claim, classes=())
     if classes is None:
@@ -95,17 +95,3 @@ def _for_model(claim: Claim, estimator: Any, y: Any) -> Claim:
             "per_class needs a model with classes_, which fix the number of claims beforehand."
         )
     return claim.for_classes(dict.fromkeys(classes, 1))
-
-
-def class_like(label: Any, classes: list[Any]) -> Any:
-    """The class that a certificate names, which from the command is spelled as in the file."""
-
-    def plain(value: Any) -> Any:
-        try:
-            return float(value)
-        except (TypeError, ValueError):
-            return "".join(str(value).casefold().split())
-
-    if label is None or label in classes:
-        return label
-    return next((each for each in classes if plain(each) == plain(label)), label)

@@ -1,5 +1,6 @@
-"""Fitting any estimator with equal weight on each class, or with its inner folds by group."""
+"""Fitting any estimator on a split: with balanced classes, and with inner folds by group."""
 
+import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from numbers import Integral
@@ -16,9 +17,34 @@ from softmargin._guarantees.holdout.splitting import Split, fold_numbers
 from softmargin._guarantees.wording import model_name
 from softmargin._predictors.adapters import facts_of
 from softmargin._runtime.arrays import Indices
+from softmargin._runtime.errors import UnfittableError
 
 _DEFAULT_FOLDS = 5
 _BY_SINGLE_ROWS = ("loo", "span")
+
+
+class Learner(BaseEstimator):
+    """An estimator that builds the model to certify, and leaves it in `pipeline_`."""
+
+    pipeline_: Pipeline
+
+
+def deployed(model: Any) -> Any:
+    """The part of a fitted estimator that the certificate covers."""
+    return model.pipeline_ if isinstance(model, Learner) else model
+
+
+def is_refusal(error: ValueError) -> bool:
+    """Whether a failed fit or prediction means only that these rows do not suit the estimator.
+
+    Our estimators say so with `UnfittableError`. Other libraries have no such type, so any
+    ValueError from one of their estimators counts, unless it passed through one of ours.
+    """
+    frames = traceback.walk_tb(error.__traceback__)
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in frames]
+    last_own = [name for name in modules if name.startswith("softmargin.")][-1]
+    is_foreign = last_own.startswith("softmargin._guarantees.") and last_own != modules[-1]
+    return isinstance(error, UnfittableError) or is_foreign
 
 
 def balance(model: Any) -> str | None:
@@ -28,7 +54,7 @@ def balance(model: Any) -> str | None:
     """
     path, part = "", model
     while True:
-        path, part = _last_step(path, part)
+        path, part = last_step(path, part)
         settings = part.get_params(deep=False)
         if settings.get("scoring", "") is None and settings.get("criterion", "cv") == "cv":
             part.set_params(scoring="balanced_accuracy")
@@ -79,7 +105,7 @@ def train(model: Any, X: Any, y: Any, *, balanced: bool, groups: Indices | None)
         arguments[name] = compute_sample_weight("balanced", y)
     with ExitStack() as stack:
         if groups is not None:
-            path, part = _last_step("", model)
+            path, part = last_step("", model)
             if (folds := _group_folds(part, y, groups)) is not None:
                 stack.enter_context(_temporarily(part, "cv", folds))
                 if getattr(part, "criterion", None) in _BY_SINGLE_ROWS:
@@ -90,7 +116,7 @@ def train(model: Any, X: Any, y: Any, *, balanced: bool, groups: Indices | None)
     return model
 
 
-def _last_step(path: str, part: Any) -> tuple[str, Any]:
+def last_step(path: str, part: Any) -> tuple[str, Any]:
     """The estimator that ends any pipelines, and the prefix that reaches its `fit`."""
     while isinstance(part, Pipeline):
         name, part = part.steps[-1]
@@ -99,7 +125,7 @@ def _last_step(path: str, part: Any) -> tuple[str, Any]:
 
 
 def _group_folds(search: Any, y: Any, groups: Indices) -> list[Split] | None:
-    """Folds by row would reward the settings that best recognize a group's other rows."""
+    """A search's folds, by group. Folds by row would favor settings that memorize groups."""
     if not hasattr(search, "cv") or getattr(search, "criterion", None) == "bound":
         return None
     cv: Any = _DEFAULT_FOLDS if search.cv is None else search.cv
@@ -113,7 +139,7 @@ def _group_folds(search: Any, y: Any, groups: Indices) -> list[Split] | None:
 
 @contextmanager
 def _temporarily(part: Any, name: str, value: Any) -> Iterator[None]:
-    """Positions of rows mean nothing to a later fit, and do not belong in a model file."""
+    """Set an attribute for one fit. Row positions must not stay in the model or its file."""
     had_own, before = name in vars(part), getattr(part, name)
     setattr(part, name, value)
     try:

@@ -11,9 +11,11 @@ from sklearn.utils import get_tags
 from softmargin import kernels
 from softmargin._guarantees.certificate import Certificate
 from softmargin._guarantees.certified_fit import CertifiedFit, kernel_against
-from softmargin._guarantees.holdout.claims import Claim, baseline_error
-from softmargin._guarantees.holdout.class_limits import class_counts, is_imbalanced
+from softmargin._guarantees.holdout.claims import Claim
+from softmargin._guarantees.holdout.class_limits import is_imbalanced
 from softmargin._guarantees.holdout.leaks import unfitted_copy
+from softmargin._guarantees.holdout.sources import LocalRows
+from softmargin._guarantees.holdout.training import is_refusal
 from softmargin._guarantees.margins.evidence import preprocessing, readers
 from softmargin._guarantees.margins.evidence.gathering import gather
 from softmargin._guarantees.margins.evidence.history import history
@@ -23,6 +25,7 @@ from softmargin._guarantees.margins.evidence.wrappers import opened
 from softmargin._guarantees.margins.margin_table import tabulate
 from softmargin._guarantees.margins.pilot import Settled, draw_pilot, settle
 from softmargin._guarantees.margins.theorems.whole_model import count_theorem
+from softmargin._guarantees.notes import Kind, Note
 from softmargin._guarantees.wording import (
     FIXED_BEFOREHAND,
     KNOWN_CLASSES,
@@ -38,16 +41,17 @@ _USE_HOLDOUT = 'method="holdout" covers any model.'
 
 
 def fit_on_all_rows(
-    estimator: Any, X: Any, y: Any, method: str, claim: Claim, random: Any
-) -> CertifiedFit:
-    """`fit_certified` for the methods "margin" and "support", once its input is checked."""
+    estimator: Any, data: LocalRows, method: str, claim: Claim, random: Any, name: str | None
+) -> tuple[CertifiedFit, Any]:
+    """The fit by the method "margin" or "support", and any tuner that was fitted on the pilot."""
+    X, y = data.X, data.y
     for_count, confidence, tolerance = method == "support", claim.confidence, claim.tolerance
     if is_regressor(estimator) and (tolerance == 0 or (tolerance is None and not for_count)):
         raise ValueError(f'method="{method}" needs a tolerance above 0, fixed beforehand.')
     unfitted = opened(unfitted_copy(estimator))
     if for_count and readers.has_theorems(unfitted.final) and not unfitted.searched:
         _require_count(unfitted.final, tolerance, unit=1.0)
-    settled = settle(estimator, X, y, draw_pilot(len(y), random), for_count=for_count)
+    settled = settle(estimator, data, draw_pilot(len(y), random), for_count=for_count)
     parts, pilot = settled.parts, settled.pilot
     if pilot is not None and get_tags(parts.final).input_tags.pairwise:
         raise ValueError(f"No step may be fitted to a precomputed kernel here. {_USE_HOLDOUT}")
@@ -77,10 +81,10 @@ def fit_on_all_rows(
     estimate, caveats = _estimate(settled, rows, y, tolerance, random)
     if estimate is None:
         estimate = _error_rate(model.predict(X), y, tolerance)
-    baseline = baseline_error(y, tolerance)
+    baseline = data.baseline(tolerance)
     if upper_bound >= baseline:
         caveats.append("The bound does not beat the baseline. A hold-out is usually far tighter.")
-    if not claim.regression and is_imbalanced(class_counts(y)):
+    if not claim.regression and is_imbalanced(data.class_counts):
         caveats.append(
             "The classes are imbalanced, so the error rate says little about the rare ones. A "
             "hold-out can give each class a limit of its own."
@@ -93,7 +97,7 @@ def fit_on_all_rows(
         confidence=confidence,
         tolerance=tolerance,
         method=method,
-        predictor=f"{model_name(model)} fitted on {share} rows",
+        predictor=f"{name or model_name(model)} fitted on {share} rows",
         n_units=evidence.n_samples,
         assumptions=(
             *(SAME_SOURCE, FIXED_BEFOREHAND, NO_REFIT),
@@ -102,7 +106,8 @@ def fit_on_all_rows(
         ),
         notes=(note, *caveats),
     )
-    return CertifiedFit(model, certificate, _history=history(rows, pilot, parts.choices))
+    fit = CertifiedFit(model, certificate, _history=history(rows, pilot, parts.choices))
+    return fit, settled.tuner
 
 
 def _require_count(final: Any, tolerance: float | None, unit: float) -> None:
@@ -159,8 +164,11 @@ def _estimate(
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # they would be about a model that is thrown away
             predicted = settled.fitted(training, y[~tested]).predict(testing)
-    except ValueError:
-        return None, ["The estimate is the training error, which is too low as a rule."]
+    except ValueError as error:
+        if not is_refusal(error):
+            raise
+        message = "The estimate is the training error, which is too low as a rule."
+        return None, [Note(message, kind=Kind.TRAINING_ESTIMATE)]
     return _error_rate(predicted, y[tested], tolerance), []
 
 

@@ -1,4 +1,4 @@
-"""Settling on a pilot share all that must not be learned from the rows that are counted."""
+"""Learning the scaling and the settings on a pilot share, which the bound does not count."""
 
 import copy
 from dataclasses import dataclass, replace
@@ -11,6 +11,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.class_weight import compute_class_weight
 
 from softmargin._guarantees.holdout.leaks import unfitted_copy
+from softmargin._guarantees.holdout.sources import LocalRows
+from softmargin._guarantees.holdout.training import deployed
 from softmargin._guarantees.margins.evidence import preprocessing, readers
 from softmargin._guarantees.margins.evidence.observation import numeric
 from softmargin._guarantees.margins.evidence.record import Choices
@@ -23,10 +25,15 @@ _MOST_PILOT_ROWS = 5000
 
 @dataclass(frozen=True)
 class Settled:
-    """`parts` has fitted steps and a final estimator that is not fitted. It may need no `pilot`."""
+    """`parts` has fitted steps and an unfitted final estimator.
+
+    `pilot` is None if nothing had to be learned. `tuner` is the estimator as it was fitted on the
+    pilot, if it chose the steps and the settings itself.
+    """
 
     parts: Parts
     pilot: Mask | None
+    tuner: Any = None
 
     def fitted(self, rows: Any, y: Any) -> Any:
         """A new final estimator, fitted on rows that have been through the steps."""
@@ -51,13 +58,14 @@ def draw_pilot(n_samples: int, random: Any) -> Mask:
     return pilot
 
 
-def settle(estimator: Any, X: Any, y: Any, pilot: Mask, *, for_count: bool) -> Settled:
-    """The support vector count also depends on the class weights."""
-    model = unfitted_copy(estimator)
+def settle(estimator: Any, data: LocalRows, pilot: Mask, *, for_count: bool) -> Settled:
+    """With `for_count` the class weights are settled too, since the count depends on them."""
+    model, tuner, X, y = unfitted_copy(estimator), None, data.X, data.y
     parts = opened(model)
     if not readers.has_theorems(parts.final):
         # It may be a tuner whose candidates cannot be listed, so it sees only the pilot.
-        parts = opened(_on_pilot(model, X, y, pilot))
+        tuner = _on_pilot(model, data, pilot)
+        parts = opened(deployed(tuner))
         readers.read(parts.final)
         parts, is_needed = replace(parts, choices=Choices()), True
     else:
@@ -69,7 +77,7 @@ def settle(estimator: Any, X: Any, y: Any, pilot: Mask, *, for_count: bool) -> S
         if steps:
             chain = Pipeline([*steps, (parts.name, "passthrough")])
             if is_needed:
-                _on_pilot(chain, X, y, pilot)
+                _on_pilot(chain, data, pilot)
             else:  # they learn only the names of the columns
                 chain.fit(safe_indexing(X, [0]), y[:1])
             steps = chain.steps[:-1]
@@ -80,7 +88,7 @@ def settle(estimator: Any, X: Any, y: Any, pilot: Mask, *, for_count: bool) -> S
         rows = safe_indexing(X, np.flatnonzero(pilot))
         rows = preprocessing.transformed([step for _, step in parts.steps], rows)
         final.set_params(**_settings(final, rows, y[pilot], parts, for_count))
-    return Settled(replace(parts, final=final), pilot if is_needed else None)
+    return Settled(replace(parts, final=final), pilot if is_needed else None, tuner)
 
 
 def _learns_from_rows(parts: Parts, for_count: bool) -> bool:
@@ -97,13 +105,14 @@ def _require_rows(pilot: Mask) -> None:
         raise ValueError(f"The data is too small: {len(pilot)} rows leave too few for a pilot.")
 
 
-def _on_pilot(model: Any, X: Any, y: Any, pilot: Mask) -> Any:
+def _on_pilot(model: Any, data: LocalRows, pilot: Mask) -> Any:
     _require_rows(pilot)
     try:
-        return model.fit(safe_indexing(X, np.flatnonzero(pilot)), y[pilot])
+        data.only(np.flatnonzero(pilot)).fit(model)
     except ValueError as error:
         error.add_note(f"This happened on the pilot share, {pilot.sum():,} of the rows.")
         raise
+    return model
 
 
 def _settings(final: Any, rows: Any, y: Any, parts: Parts, for_count: bool) -> dict[str, Any]:

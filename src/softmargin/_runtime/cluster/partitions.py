@@ -11,6 +11,7 @@ from softmargin._runtime.cluster.blocks import Part
 from softmargin._runtime.cluster.pieces import Pieces
 from softmargin._runtime.dask_input import Partitioned
 from softmargin._runtime.deadline import Deadline
+from softmargin._runtime.errors import UnfittableError
 from softmargin._runtime.shards import Shard, added
 from softmargin._runtime.threads import Workers
 
@@ -38,7 +39,7 @@ class Partitions(Partitioned):
     def of(cls, pieces: Pieces, sizes: Any, n_features: int, n_bytes: int) -> "Partitions":
         sizes = np.asarray(sizes, np.int64)
         if not sizes.any():
-            raise ValueError("X and y have no rows.")
+            raise UnfittableError("X and y have no rows.")
         filled = np.flatnonzero(sizes)
         return cls(pieces.only(filled), sizes[filled], int(sizes.sum()), n_features, n_bytes)
 

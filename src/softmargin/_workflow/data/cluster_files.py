@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from softmargin._guarantees.holdout.cluster_counts import total
+from softmargin._guarantees.holdout.sources import total
 from softmargin._runtime.cluster.blocks import Part
 from softmargin._runtime.cluster.checksums import with_checksums
 from softmargin._runtime.cluster.partitions import Partitions
