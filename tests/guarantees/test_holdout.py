@@ -1,5 +1,7 @@
 """What fit_certified and certify compute, against the recipe carried out by hand."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -241,6 +243,29 @@ def test_when_every_split_fails_the_estimators_error_is_raised():
     rows[7, 0] = np.nan
     with pytest.raises(ValueError, match="NaN"):
         sm.fit_certified(LogisticRegression(), rows, Y)
+
+
+def test_a_bug_in_one_split_is_raised_and_not_taken_for_a_refusal(monkeypatch):
+    calls, require = [], sm.SVC._check_totals
+
+    def fails_once(self, totals):
+        calls.append(require(self, totals))
+        if len(calls) == 2:
+            np.stack([np.zeros(2), np.zeros(3)])
+
+    monkeypatch.setattr(sm.SVC, "_check_totals", fails_once)
+    with pytest.raises(ValueError, match="same shape"):
+        sm.fit_certified(make_pipeline(StandardScaler(), sm.SVC()), X, Y)
+
+
+def test_notes_keep_their_severity_in_a_model_file_and_a_pickle(tmp_path):
+    with pytest.warns(UserWarning, match="^The model seems to be no better"):
+        certificate = sm.fit_certified(DummyClassifier(), X, Y).certificate
+    sm.save(certificate, tmp_path / "file")
+    for copy in sm.load(tmp_path / "file"), pickle.loads(pickle.dumps(certificate)):
+        assert copy == certificate
+        assert any(note.startswith("Warning: ") and note.is_warning for note in copy.notes)
+        assert [note.is_warning for note in copy.notes] == [n.is_warning for n in certificate.notes]
 
 
 def test_weak_claims_are_said_in_words():

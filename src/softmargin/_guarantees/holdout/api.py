@@ -109,6 +109,8 @@ def fit_certified(
         positive=positive,
         balanced=balanced,
     )
+    if miss_rate is not None and method != "holdout":
+        raise ValueError(f'miss_rate needs method="holdout". For "{method}", give a tolerance.')
     rows = checked_rows(X, y, groups, claim.regression)
     fit = fit_and_certify(
         estimator, rows, claim, method=method, X_unlabeled=X_unlabeled, random_state=random_state

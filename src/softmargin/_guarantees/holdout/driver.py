@@ -133,7 +133,7 @@ def _hold_out(
         unit=rows.unit,
         assumptions=(*assumptions, FIXED_BEFOREHAND, NO_REFIT),
         notes=notes,
-        bound=transfer and transfer.bound,
+        bound=None if transfer is None else transfer.bound,
     )
     history = None if isinstance(model, Learner) else holdout_history(model)
     fit = CertifiedFit(deployed(model), certificate, columns, history)

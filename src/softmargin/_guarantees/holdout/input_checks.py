@@ -70,8 +70,6 @@ def _refuse_without_holdout(rows: Source, claim: Claim, method: str) -> None:
             f'{way} does not take Dask input. Use method="holdout", or fit the model with fixed '
             "settings and call margin_bounds."
         )
-    if claim.miss_rate is not None and method != "holdout":
-        raise ValueError(f'miss_rate needs method="holdout". For "{method}", give a tolerance.')
     if rows.groups is not None:
         raise ValueError(
             f"{way} counts every row as an independent draw, so it takes no groups. Use the plain "
