@@ -36,7 +36,7 @@ def measure_report(rng, n_rows):
         options = Options(model="linear", settings={"C": 1.0})
         result = fit_dataset(read_training(data, None), options, Deadline(None))
         start = time.process_time()
-        write_report(page := Path(folder, "report.html"), *result)
+        write_report(page := Path(folder, "report.html"), result)
         seconds, size = time.process_time() - start, page.stat().st_size / 1000
     print(f"| {n_rows:,} rows, 10 columns | the report | {seconds:.1f} | {size:.0f} |")
 

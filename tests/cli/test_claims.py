@@ -2,19 +2,20 @@
 
 import io
 import json
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
 
 import softmargin as sm
+from softmargin._auto.learner import AutoEstimator
+from softmargin._auto.models import MODELS
 from softmargin._guarantees.holdout.splitting import checked_groups, group_splits, row_splits
 from softmargin._runtime.deadline import Deadline
-from softmargin._workflow import choices
 from softmargin._workflow.choices import Options
 from softmargin._workflow.data.dataset import read_training
 from softmargin._workflow.fitting import fit_dataset
-from softmargin._workflow.learner import _Learner
 
 QUICK = "--set=C=1", "--set=gamma=0.1"
 
@@ -24,6 +25,12 @@ def clinic(n_rows, seed=0):
     ill = rng.random(n_rows) < 0.15
     X = (rng.normal(size=(n_rows, 4)) + 0.7 * ill[:, None]).round(3)
     return pl.DataFrame(X).with_columns(status=np.where(ill, "+1", "-1"))
+
+
+def limit_exact_rows(monkeypatch, most):
+    for key, model in MODELS.items():
+        if model.most_exact_rows:
+            monkeypatch.setitem(MODELS, key, replace(model, most_exact_rows=most))
 
 
 def spectra(n_patients, seed=0, size=4):
@@ -98,22 +105,24 @@ def test_replicates_are_noticed_and_can_be_grouped(run, folder, tmp_path):
 
 def test_tuning_by_group_is_not_fooled_and_the_record_is_true(folder):
     data = read_training(folder / "spectra.csv", None, group="tube")
-    fitted, _, record = fit_dataset(data, Options(group="tube"), Deadline())
+    record = fit_dataset(data, Options(group="tube"), Deadline())
     assert min(record.tuning[0].losses) > 0.2  # by row, it is 0
-    assert not set(record.groups[record.training]) & set(record.groups[record.held_out])
-    predicted = fitted.fit.predict(record.X[record.held_out]).astype(str)
+    groups = record.rows.groups
+    assert not set(groups[record.training]) & set(groups[record.held_out])
+    predicted = record.fit.predict(record.rows.X[record.held_out]).astype(str)
     np.testing.assert_array_equal(predicted, record.predicted)
 
 
 @pytest.mark.parametrize("group", [None, "tube"])
 def test_weights_and_folds_owe_nothing_to_held_out_rows(monkeypatch, tmp_path, group):
-    original, models = _Learner.fit, []
+    original, models = AutoEstimator.fit, []
 
     def recording(self, X, y, groups=None):
         sm.save(original(self, X, y, groups).pipeline_, tmp_path / "model")
         models.append((tmp_path / "model").read_bytes())
+        return self
 
-    monkeypatch.setattr(_Learner, "fit", recording)
+    monkeypatch.setattr(AutoEstimator, "fit", recording)
     rows = spectra(30, size=3)
     splits = group_splits(checked_groups(rows["tube"], 90), 0) if group else row_splits(90, 0)
     is_held_out = pl.Series(~np.isin(np.arange(90), splits[1][0]))
@@ -188,7 +197,7 @@ def test_refusals(run, folder, flags, message):
     ],
 )
 def test_many_rows_change_the_model(run, files, monkeypatch, target, flags, model, note):
-    monkeypatch.setattr(choices, "MOST_EXACT_ROWS", dict.fromkeys(choices.MOST_EXACT_ROWS, 299))
+    limit_exact_rows(monkeypatch, 299)
     path = files / f"{target}-train.csv"
     result = run("fit", path, *flags.split(), "--set=gamma=0.05", "--json")
     assert json.loads(result.stdout)["model"] == model
@@ -199,7 +208,7 @@ def test_many_rows_change_the_model(run, files, monkeypatch, target, flags, mode
 
 @pytest.mark.parametrize(("most", "model"), [(29, "nystrom"), (30, "svc")])
 def test_the_sizes_of_groups_do_not_choose_the_model(run, tmp_path, monkeypatch, most, model):
-    monkeypatch.setattr(choices, "MOST_EXACT_ROWS", {"svc": most})
+    limit_exact_rows(monkeypatch, most)
     spectra(30).write_csv(tmp_path / "data")
     flags = "--target=kind", "--group=tube", "--set=C=1", "--set=gamma=0.05", "--json"
     result = run("fit", tmp_path / "data", *flags)

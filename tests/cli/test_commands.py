@@ -1,7 +1,6 @@
 import gzip
 import io
 import json
-from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -11,8 +10,7 @@ from scipy.stats import beta
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 import softmargin as sm
-from softmargin._cli.fit import ModelName
-from softmargin._workflow.models import ESTIMATORS
+from softmargin._auto.models import MODELS
 
 UNTUNED = {
     "svc": "C=1 gamma=0.3",
@@ -46,13 +44,7 @@ def test_fit_states_the_claim_and_what_it_left_out(run, files):
     assert "on line 5" in result.stderr
 
 
-def test_the_flag_offers_every_model():
-    assert list(get_args(ModelName)) == list(ESTIMATORS)
-
-
-@pytest.mark.parametrize(
-    ("model", "task"), [(model, task) for model, tasks in ESTIMATORS.items() for task in tasks]
-)
+@pytest.mark.parametrize(("model", "task"), MODELS)
 @pytest.mark.parametrize("sparse", [False, True], ids=["csv", "libsvm"])
 def test_every_model_learns_saves_and_certifies(run, garden, tmp_path, model, task, sparse):
     target, other = ("size", "kind") if task == "regression" else ("kind", "size")

@@ -5,13 +5,13 @@ import polars as pl
 import pytest
 
 import softmargin as sm
+from softmargin._auto.learner import AutoEstimator
 from softmargin._guarantees.holdout.splitting import row_splits
 from softmargin._runtime.deadline import Deadline
 from softmargin._workflow.choices import Options
 from softmargin._workflow.data.dataset import read_training
 from softmargin._workflow.data.target import likely_task
 from softmargin._workflow.fitting import fit_dataset
-from softmargin._workflow.learner import _Learner
 
 N_ROWS = 120
 
@@ -19,10 +19,10 @@ N_ROWS = 120
 @pytest.fixture
 def fitted_files(monkeypatch, tmp_path):
     """Run the whole job on a file's lines, and return each split's model as a file's bytes."""
-    original, models = _Learner.fit, []
+    original, models = AutoEstimator.fit, []
 
-    def recording(self, X, y):
-        original(self, X, y)
+    def recording(self, *rows):
+        original(self, *rows)
         sm.save(self.pipeline_, tmp_path / "model")
         models.append((tmp_path / "model").read_bytes())
         return self
@@ -33,7 +33,7 @@ def fitted_files(monkeypatch, tmp_path):
         fit_dataset(read_training(tmp_path / "data", None), Options(**options), Deadline())
         return list(models)
 
-    monkeypatch.setattr(_Learner, "fit", recording)
+    monkeypatch.setattr(AutoEstimator, "fit", recording)
     return fit
 
 

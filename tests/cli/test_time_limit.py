@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from sklearn.base import BaseEstimator
 
+from softmargin._auto.time_limit import fit_in_time
 from softmargin._runtime.deadline import Deadline
-from softmargin._workflow.time_limit import fit_in_time
 
 N_ROWS = 50_000
 
@@ -28,7 +28,7 @@ def fitted_within(seconds, monkeypatch):
     X, y = np.arange(N_ROWS)[:, None], np.arange(N_ROWS) % 2
     with monkeypatch.context() as patch:
         patch.setattr(time, "monotonic", lambda: clock[0])
-        model, size = fit_in_time(Quadratic(), lambda same: same, X, y, Deadline(seconds), seed=0)
+        model, size = fit_in_time(Quadratic(), X, y, Deadline(seconds), seed=0)
     assert size == len(model.rows_)
     model.predict(X[: 3 * N_ROWS // 7])
     return model.rows_, clock[0]

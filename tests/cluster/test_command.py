@@ -11,10 +11,11 @@ import polars as pl
 import pytest
 
 import softmargin as sm
+from softmargin._auto import learner as auto
 from softmargin._runtime import dask_input
 from softmargin._runtime.cluster import connection
-from softmargin._workflow import cluster_learner
 from softmargin._workflow.data import cluster_files
+from softmargin._workflow.split_learner import SplitLearner
 from tests.command import run
 
 
@@ -107,20 +108,20 @@ def test_encoding_and_tuning_see_no_held_out_row(no_cluster, tmp_path, monkeypat
     rows = garden(600, 0).drop("size", "id").with_row_index("mark")
     rows.write_parquet(tmp_path / "rows.parquet")
     learned, tested = [], []
-    learner, encoder = cluster_learner.ClusterLearner, cluster_learner.TableEncoder
+    learner, encoder = SplitLearner, auto.TableEncoder
     plain_fit, plain_predict = encoder.fit, learner.predict
 
-    def fit(self, X):
+    def fit(self, X, categorical):
         learned.append(set(X["mark"]))
         tested.append(set())
         return plain_fit(self, X)
 
-    def tune(estimator, X, y, **_):
+    def tune(model, estimator, X, y, **_):
         assert len(y) == len(learned[-1])
         return {}, []
 
     monkeypatch.setattr(encoder, "fit", fit)
-    monkeypatch.setattr(cluster_learner, "tune", tune)
+    monkeypatch.setattr(auto, "tune", tune)
     monkeypatch.setattr(
         learner, "predict", lambda self, X: tested[-1].update(X["mark"]) or plain_predict(self, X)
     )

@@ -83,10 +83,10 @@ def test_a_plot_is_the_same_bytes_whatever_matplotlibs_settings():
     def draw(ax):
         return sm.MarginDisplay([-1, 2], margin=1).plot(ax).line_.get_label()
 
-    first = page_figures.plate("Margins", draw)
+    first = page_figures.page_figure("Margins", draw)
     with mpl.rc_context({"text.usetex": True, "font.size": 30}):
         assert first.image
-        assert page_figures.plate("Margins", draw) == first
+        assert page_figures.page_figure("Margins", draw) == first
 
 
 @pytest.mark.usefixtures("without_plots")

@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+from softmargin._runtime.errors import UnfittableError
 from softmargin._tables.cells.labels import label_key
 from softmargin._tables.features.encoder import TableEncoder
-from softmargin._tables.features.marks import unmarked
 from softmargin._tables.formats import text
 from softmargin._tables.layout import records
 from softmargin._tables.reading import Reading
@@ -15,8 +15,6 @@ from softmargin._workflow.data.target import (
     CLASSIFICATION,
     REGRESSION,
     labeled_sample,
-    readable_rows,
-    wrong_where_unreadable,
 )
 
 
@@ -60,11 +58,10 @@ def test_true_ambiguity_is_refused_with_its_flag(saved, cells, message):
 
 @pytest.mark.parametrize("cells", [("1.234", "2.345", "0,5"), ("1/2/24", "1/3/24", "25/1/24")])
 def test_a_split_counts_only_if_its_own_rows_settle_the_reading(saved, cells):
-    X = read_training(saved(column(*cells)), "y").X
-    assert [each["name"] for each in TableEncoder().fit(X[1:]).columns_] == ["x"]
-    assert unmarked(X).columns == ["x"]
-    with pytest.raises(ValueError, match=r"Say it with --(decimal ,|dates dmy)"):
-        TableEncoder().fit(X[:2])
+    rows = labeled_sample(read_training(saved(column(*cells)), "y"), CLASSIFICATION)
+    rows.check_reading(np.array([1, 2]))
+    with pytest.raises(UnfittableError, match=r"Say it with --(decimal ,|dates dmy)"):
+        rows.check_reading(np.array([0, 1]))
 
 
 @pytest.mark.parametrize("training", [("1", "0.5"), ("1", "0,5"), ("1,234", "0.5"), ("25/1/24",)])
@@ -128,10 +125,7 @@ def test_a_row_whose_label_cannot_be_read_is_counted_wrong_or_refused(saved, lin
         labeled_sample(data, REGRESSION)
     sample = labeled_sample(data, REGRESSION, count_unreadable=True)
     assert (len(sample.y), sample.n_unlabeled) == (6, 1)
-    assert np.isnan(wrong_where_unreadable(sample.y, sample.X)).tolist() == [False] * 5 + [True]
-    assert readable_rows(sample.X, sample.y)[0]["a"].to_list() == ["1"] * 5
-    with pytest.raises(ValueError, match="cannot be learned from"):
-        TableEncoder().fit(sample.X)
+    assert sample.unreadable.tolist() == [False] * 5 + [True]
 
 
 def test_a_short_row_that_reaches_its_label_is_an_ordinary_row(saved):

@@ -9,7 +9,6 @@ from typer.testing import CliRunner
 
 from softmargin._cli import app
 from softmargin._tables.features.encoder import TableEncoder
-from softmargin._tables.features.marks import unmarked
 from softmargin._tables.formats import text
 from softmargin._tables.formats.writing import csv_text
 from softmargin._tables.layout import records
@@ -94,9 +93,8 @@ def test_predict_says_where_its_lines_stop_following_the_file(saved, tmp_path):
 
 def test_nominal_codes_in_arff_are_categories(saved):
     head = "@relation r\n@attribute site {1,2,3}\n@attribute n numeric\n@attribute y {1,2,3}\n"
-    X = read_training(saved(head + "@data\n1,1,1\n2,2,2\n3,3,3\n"), None).X
-    assert unmarked(X).columns == ["site", "n"]
-    encoder = TableEncoder().fit(X)
+    data = read_training(saved(head + "@data\n1,1,1\n2,2,2\n3,3,3\n"), None)
+    encoder = TableEncoder().fit(data.X, categorical=data.categorical)
     assert [column["kind"] for column in encoder.columns_] == ["category", "number"]
     assert encoder.transform(pl.DataFrame({"site": [3], "n": [2]})).tolist() == [[0, 0, 1, 0]]
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from softmargin._auto.models import MODEL_NAMES
 from softmargin._cli.claim_flags import Group, Positive, per_class_flag
 from softmargin._cli.files import check_output
 from softmargin._cli.options import (
@@ -23,9 +24,7 @@ from softmargin._cli.running import OnProgress, plain_endings, with_progress
 from softmargin._runtime.deadline import Deadline
 from softmargin._workflow.data.cluster_paths import matching_files
 
-ModelName = Literal[
-    "svc", "nu-svc", "svr", "nu-svr", "linear", "ridge", "nystrom", "gp", "lpboost", "mlp"
-]
+ModelName = Literal[MODEL_NAMES]  # type: ignore[valid-type]
 Method = Literal["holdout", "margin", "support"]
 
 
@@ -93,10 +92,10 @@ def fit(
     deadline = Deadline(max_time)
 
     def work(on_progress: OnProgress) -> Any:
-        from softmargin._workflow.choices import Options, check_options
+        from softmargin._workflow.choices import Options, check_dask_options, check_options
         from softmargin._workflow.data.dataset import read_training
-        from softmargin._workflow.fitting import fit_dataset
-        from softmargin._workflow.models import parse_settings
+        from softmargin._workflow.fitting import fit_dataset, fit_on_cluster
+        from softmargin._workflow.settings import parse_settings
 
         options = Options(
             model=model,
@@ -114,17 +113,11 @@ def fit(
         )
         check_options(options, unlabeled is not None)
         if scheduler is not None:
-            from softmargin._workflow.cluster_fit import fit_on_cluster
-
-            refused = {"--unlabeled": unlabeled, "--max-time": max_time, "--report": report}
-            fitted, account = fit_on_cluster(
-                data, target, scheduler, options, on_progress, refused=refused, reading=reading
-            )
-            return fitted, account, None
+            others = {"--unlabeled": unlabeled, "--max-time": max_time, "--report": report}
+            check_dask_options(options, reading, others)
+            return fit_on_cluster(data, target, scheduler, options, on_progress, reading)
         rows = read_training(data, target, reading, group=group)
-        return fit_dataset(
-            rows, options, deadline, on_progress, unlabeled, reading=reading, max_time=max_time
-        )
+        return fit_dataset(rows, options, deadline, on_progress, unlabeled, reading)
 
     with plain_endings():
         check_claim(confidence, tolerance, miss_rate)
@@ -134,16 +127,16 @@ def fit(
             inputs = [data] if scheduler is None else matching_files(data)
             check_output(output, *inputs, unlabeled or data)
         check_report(report, output, data, unlabeled)
-        fitted, account, record = with_progress(work)
+        record = with_progress(work)
         if output is not None:
             from softmargin._formats.native.model_file import save_with_notes
 
-            save_with_notes(fitted.fit, output, fitted.file_notes())
-        certificate = fitted.fit.certificate
+            save_with_notes(record.fit, output, record.saved.file_notes())
+        certificate, account = record.certificate, record.account
         say_result(certificate, account, _facts(certificate, account), as_json=as_json)
         tell("The model was not saved; -o MODEL saves it." if output is None else f"Saved {output}")
         if report is not None:
-            write_report(report, fitted, account, record)
+            write_report(report, record)
 
 
 def _facts(certificate: Any, account: dict[str, Any]) -> Iterator[tuple[str, str]]:

@@ -43,17 +43,15 @@ def say_result(
     """The claim with the facts behind it, or the whole account as JSON."""
     tell_notes(account["notes"])
     if as_json:
-        from softmargin._guarantees.wording import WARNING
-
         for note in certificate.notes:
-            if note.startswith(WARNING):
+            if note.is_warning:
                 tell(note)
         say_json(account | {"certificate": certificate.to_dict()})
         return
-    for line in certificate._claim(), *certificate._limit_claims(), *certificate.notes:
+    for line in *certificate.sentences(), *certificate.notes:
         say(line)
     say()
-    limits = [(name.capitalize(), text) for name, text in certificate._limit_rows()]
+    limits = [(name.capitalize(), text) for name, text in certificate.limit_rows()]
     for name, text in [*limits, *facts, *(("Assumes", text) for text in certificate.assumptions)]:
         say(f"{name:<12}{text}")
 

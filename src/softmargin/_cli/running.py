@@ -12,6 +12,7 @@ from typing import TypeVar
 import typer
 
 from softmargin._cli.printing import tell
+from softmargin._runtime.progress import OnProgress as OnProgress
 
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 _QUIET_SECONDS = 1.0
@@ -20,7 +21,6 @@ _COMPILING = (
 )
 
 Result = TypeVar("Result")
-OnProgress = Callable[[str, float], None]
 
 
 @contextmanager

@@ -3,41 +3,43 @@
 import math
 from typing import Any
 
+from softmargin import __version__
 from softmargin._guarantees.margins.bound_table import MarginBounds
+from softmargin._guarantees.notes import Kind
 from softmargin._guarantees.wording import percent_down
 from softmargin._report.model_words import describe_model, describe_preprocessing, joined, short
-from softmargin._report.study import Study
 from softmargin._tables.cells.values import counted
+from softmargin._workflow.record import FitRecord
 from softmargin.bounds._display import number_up, percent, percent_exact, percent_up
 
 _KINDS = {"numbers": "numeric", "categories": "categorical", "dates": "date"}
 _MOST_RECALLS = 6
 
 
-def methods_paragraph(study: Study, table: MarginBounds | None) -> str:
-    design = _holdouts(study) if study.uses_holdout else _all_rows(study, table)
+def methods_paragraph(record: FitRecord, table: MarginBounds | None) -> str:
+    design = _holdouts(record) if record.uses_holdout else _all_rows(record, table)
     sentences = [
-        _data(study),
-        describe_preprocessing(study.fit.model),
-        describe_model(study.fit.model, is_balanced=study.account["balanced"]),
-        *_settings(study),
+        _data(record),
+        describe_preprocessing(record.fit.model),
+        describe_model(record.model, record.fit.model, is_balanced=record.options.balanced),
+        *_settings(record),
         *design,
-        *_results(study),
-        _assumption(study),
+        *_results(record),
+        _assumption(record),
     ]
     return " ".join(sentences)
 
 
-def _data(study: Study) -> str:
-    account, columns = study.account, study.account["columns"]
+def _data(record: FitRecord) -> str:
+    account, columns = record.account, record.account["columns"]
     features = counted(columns.get("sparse", 0), "feature")
     if "sparse" not in columns:
         sizes = {word: len(columns[kind]) for kind, word in _KINDS.items() if columns.get(kind)}
         kinds = [f"{size:,} {word}" for word, size in sizes.items()] if len(sizes) > 1 else sizes
         features = f"{counted(sum(sizes.values()), 'column')} ({', '.join(kinds)})"
-    kind = "" if study.is_regression else f" ({len(account['class_counts']):,} classes)"
+    kind = "" if record.is_regression else f" ({len(account['class_counts']):,} classes)"
     text = (
-        f"We used softmargin {study.version} to predict “{account['target']}”{kind} from "
+        f"We used softmargin {__version__} to predict “{account['target']}”{kind} from "
         f"{features} in {account['rows']:,} rows"
     )
     if account["group"] is not None:
@@ -47,7 +49,7 @@ def _data(study: Study) -> str:
         reasons = "; ".join(dict.fromkeys(left_out.values()))
         excluded.append(f"{counted(len(left_out), 'other column')} ({reasons})")
     text += f". We excluded {joined(excluded)}." if excluded else "."
-    if n_unread := int((~study.is_readable).sum()):
+    if n_unread := record.rows.n_unreadable:
         text += (
             f" We did not train on {counted(n_unread, 'row')} whose label could not be read, but "
             "counted such rows as errors where they were held out."
@@ -55,26 +57,26 @@ def _data(study: Study) -> str:
     return text
 
 
-def _settings(study: Study) -> list[str]:
+def _settings(record: FitRecord) -> list[str]:
     def listing(names: list[str]) -> str:
         units = {"epsilon": " (in the target's units)"}
         return joined([f"{name} = {short(settings[name])}{units.get(name, '')}" for name in names])
 
-    settings, sentences = study.account["settings"], []
-    if fixed := [name for name in settings if name in study.fixed]:
+    settings, sentences = record.account["settings"], []
+    if fixed := [name for name in settings if name in record.options.settings]:
         sentences.append(f"We fixed {listing(fixed)} beforehand.")
-    found = [name for name in settings if name not in (*study.fixed, "optimizer", "n_centers")]
-    tuned = [name for name in found if any(name in s for t in study.tuning for s in t.settings)]
-    if not any(math.isfinite(loss) for stage in study.tuning for loss in stage.losses):
+    found = [name for name in settings if name not in (*fixed, "optimizer", "n_centers")]
+    tuned = [name for name in found if any(name in s for t in record.tuning for s in t.settings)]
+    if not any(math.isfinite(loss) for stage in record.tuning for loss in stage.losses):
         tuned = []
     if tuned:
-        first, last = study.tuning[0], study.tuning[-1]
-        trials = [t for s in study.tuning for t in zip(s.settings, s.losses, strict=True)]
+        first, last = record.tuning[0], record.tuning[-1]
+        trials = [t for s in record.tuning for t in zip(s.settings, s.losses, strict=True)]
         n_tried = len({repr(tried) for tried, loss in trials if math.isfinite(loss)})
         how = _validation(first)
         if last.n_fitted != first.n_fitted:
             how += f", then {_validation(last)}"
-        if study.account["group"] is not None:
+        if record.account["group"] is not None:
             how += ", keeping each group's rows together"
         sentences.append(
             f"We chose {listing(tuned)} among {counted(n_tried, 'candidate')} for the lowest "
@@ -82,7 +84,7 @@ def _settings(study: Study) -> list[str]:
         )
     if settings.get("optimizer") is not None:
         sentences.append("The prior was fitted by marginal likelihood.")
-    elif found and "optimizer" in settings.keys() - study.fixed:
+    elif found and "optimizer" in settings.keys() - record.options.settings.keys():
         sentences.append(f"Marginal likelihood on at most 1,000 rows gave {listing(found)}.")
     elif others := [name for name in found if name not in tuned]:
         sentences.append(f"The program set {listing(others)}.")
@@ -95,41 +97,42 @@ def _validation(stage: Any) -> str:
     return f"by fitting on {stage.n_fitted:,} rows and scoring on {stage.n_scored:,} others"
 
 
-def _holdouts(study: Study) -> list[str]:
-    certificate, account = study.certificate, study.account
+def _holdouts(record: FitRecord) -> list[str]:
+    certificate, account = record.certificate, record.account
     unit, n = certificate.unit, certificate.n_units
     text = (
         f"Three disjoint, unstratified random hold-outs of {counted(n, unit)} each were drawn "
-        f"(seed {study.seed}). For each, the preprocessing, any tuning and the fit used only the "
-        f"other {unit}s"
+        f"(seed {record.options.seed}). For each, the preprocessing, any tuning and the fit "
+        f"used only the other {unit}s"
     )
     if unit == "group":
         text += ", and one randomly chosen row of each held-out group was scored"
     sentences = [f"{text}."]
-    if any("splits failed" in note for note in certificate.notes):
+    if any(note.kind is Kind.FAILED_SPLITS for note in certificate.notes):
         sentences.append("Not all three fits succeeded.")
-    if study.n_unlabeled is not None:
-        assert study.n_disagreements is not None
+    if record.n_unlabeled is not None:
+        assert record.n_disagreements is not None
         sentences.append(
             f"The whole procedure was then repeated on all {account['rows']:,} rows to give the "
             "model described here. Its limit is the sum of two exact one-sided binomial "
             "(Clopper–Pearson) limits: on the best hold-out model's error, with a Bonferroni "
             f"correction for the three, and on how often the two models disagree, which they did "
-            f"on {study.n_disagreements:,} of {study.n_unlabeled:,} further unlabeled rows. These "
-            "two were given 80% and 20% of the chance that the claim is false."
+            f"on {record.n_disagreements:,} of {record.n_unlabeled:,} further unlabeled rows. "
+            "These two were given 80% and 20% of the chance that the claim is false."
         )
-        return sentences + _time_limit(study)
+        return sentences + _time_limit(record)
     if certificate.tolerance == math.inf:
         return [*sentences, "The model described here is one of the three."]
     n_claims = account["claims"]
     over = "three hold-outs" + (f" and this model's {n_claims:,} claims" if n_claims > 1 else "")
     best = "fewest errors"
+    found_tolerance = record.is_regression and record.options.tolerance is None
     if account["balanced"]:
         best = "highest sum of class limits"
-    elif study.is_regression:
-        best = "smallest certified tolerance" if study.tolerance is None else "fewest misses"
+    elif record.is_regression:
+        best = "smallest certified tolerance" if found_tolerance else "fewest misses"
     limit = "Limits are exact one-sided binomial (Clopper–Pearson) limits"
-    if study.is_regression and study.tolerance is None:
+    if found_tolerance:
         limit = (
             "The tolerance is the smallest held-out absolute residual at which the exact one-sided "
             "binomial (Clopper–Pearson) limit on the miss rate met a level fixed beforehand"
@@ -138,18 +141,18 @@ def _holdouts(study: Study) -> list[str]:
         limit = "The limit is an exact one-sided binomial (Clopper–Pearson) limit"
     sentences += [
         f"The model with the {best} on its own hold-out was kept without refitting; it is the one "
-        f"described here, and had {len(study.training):,} training rows.",
-        *_time_limit(study),
+        f"described here, and had {len(record.training):,} training rows.",
+        *_time_limit(record),
         f"{limit}, with a Bonferroni correction for the {over}.",
     ]
     return sentences
 
 
-def _all_rows(study: Study, table: MarginBounds | None) -> list[str]:
-    certificate = study.certificate
+def _all_rows(record: FitRecord, table: MarginBounds | None) -> list[str]:
+    certificate = record.certificate
     pilot = (
-        f"The preprocessing and any tuning used only a random pilot share of {study.n_pilot:,} "
-        f"rows (seed {study.seed})."
+        f"The preprocessing and any tuning used only a random pilot share of {record.n_pilot:,} "
+        f"rows (seed {record.options.seed})."
     )
     if certificate.method == "support":
         return [
@@ -158,25 +161,25 @@ def _all_rows(study: Study, table: MarginBounds | None) -> list[str]:
             "follows from the number of its support vectors, allowing for the solver's error. "
             "No rows were held out.",
             *["The tolerance is epsilon plus that error."]
-            * (study.is_regression and study.tolerance is None),
+            * (record.is_regression and record.options.tolerance is None),
         ]
     best = "" if table is None or table.best is None else f" The least was: {table.best.source}."
     return [
         pilot,
-        f"The model was fitted on all {study.account['rows']:,} rows, and none were held out. Its "
+        f"The model was fitted on all {record.account['rows']:,} rows, and none were held out. Its "
         f"limit is the least of a fixed list of margin bounds on the {certificate.n_units:,} rows "
         f"outside the pilot share, with a Bonferroni correction for that choice.{best}",
     ]
 
 
-def _time_limit(study: Study) -> list[str]:
-    if not study.was_cut_short:
+def _time_limit(record: FitRecord) -> list[str]:
+    if not record.was_cut_short:
         return []
-    return [f"A time limit allowed the final fit only a random {study.n_fitted:,} of its rows."]
+    return [f"A time limit allowed the final fit only a random {record.n_fitted:,} of its rows."]
 
 
-def _results(study: Study) -> list[str]:
-    certificate = study.certificate
+def _results(record: FitRecord) -> list[str]:
+    certificate = record.certificate
     if certificate.tolerance == math.inf:
         return ["No tolerance could be certified."]
     new = "new rows" if certificate.unit == "row" else "a random row of a new group"
@@ -187,13 +190,13 @@ def _results(study: Study) -> list[str]:
     claims = [f"{rate} is at most {percent_up(certificate.upper_bound)}", *_limits(certificate)]
     jointly = "joint " if len(claims) > 1 else ""
     source = "pooled over the hold-outs"
-    if not study.uses_holdout:
+    if not record.uses_holdout:
         source = "from one more fit that left out a fifth of the rows"
-        if any(note.startswith("The estimate is the training") for note in certificate.notes):
+        if any(note.kind is Kind.TRAINING_ESTIMATE for note in certificate.notes):
             source = "on the training rows"
     sentences = [
         f"With {percent_exact(certificate.confidence)} {jointly}confidence, {joined(claims)}.",
-        f"The estimated {'miss' if study.is_regression else 'error'} rate, {source}, is "
+        f"The estimated {'miss' if record.is_regression else 'error'} rate, {source}, is "
         f"{percent(certificate.estimate)}, against {percent(certificate.baseline)} for always "
         f"answering {constant}.",
     ]
@@ -221,12 +224,12 @@ def _limits(certificate: Any) -> list[str]:
     ]
 
 
-def _assumption(study: Study) -> str:
-    units = f"{study.certificate.unit}s"
-    subject = f"the {units}" + (", unlabeled ones included," if study.n_unlabeled else "")
+def _assumption(record: FitRecord) -> str:
+    units = f"{record.certificate.unit}s"
+    subject = f"the {units}" + (", unlabeled ones included," if record.n_unlabeled else "")
     text = f"This assumes that {subject} are independent draws from the distribution of new {units}"
-    if not study.uses_holdout and not study.is_regression:
+    if not record.uses_holdout and not record.is_regression:
         text += ", and that no other classes occur"
-    if study.account["unlabeled_rows"]:
+    if record.account["unlabeled_rows"]:
         text += ", and it speaks only of rows that have a label"
     return f"{text}."

@@ -2,25 +2,11 @@
 
 from typing import Any
 
+from softmargin._auto.models import Model
 from softmargin._guarantees.margins.evidence.wrappers import opened
 from softmargin._tables.cells.values import counted
 from softmargin.kernels import BY_NAME
 
-_MODELS = {
-    "SVC": "a support vector classifier",
-    "NuSVC": "a ν-support vector classifier",
-    "SVR": "support vector regression",
-    "NuSVR": "ν-support vector regression",
-    "LinearSVC": "a linear support vector classifier",
-    "LinearSVR": "linear support vector regression",
-    "KernelRidge": "kernel ridge regression",
-    "GaussianProcessRegressor": "Gaussian process regression",
-    "LPBoostClassifier": "a weighted vote found by linear programming (LPBoost)",
-    "MarginMLPClassifier": "a feed-forward neural network",
-    "MarginMLPRegressor": "a feed-forward neural network",
-    "NystromSVC": "a support vector classifier in the Nyström approximation",
-    "NystromRidge": "kernel ridge regression in the Nyström approximation",
-}
 _KERNELS = {name: kind.title for name, kind in BY_NAME.items()}
 _LOSSES = {
     "hinge": "hinge loss",
@@ -28,7 +14,6 @@ _LOSSES = {
     "epsilon_insensitive": "ε-insensitive loss",
     "squared_epsilon_insensitive": "squared ε-insensitive loss",
 }
-_BY_PAIRS = ("SVC", "NuSVC", "LPBoostClassifier")
 
 
 def joined(parts: list[str]) -> str:
@@ -41,11 +26,10 @@ def short(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
-def describe_model(pipeline: Any, *, is_balanced: bool) -> str:
+def describe_model(model: Model, pipeline: Any, *, is_balanced: bool) -> str:
     final = opened(pipeline).final
-    kind = type(final).__name__
-    details = [*_hypotheses(final), *_loss(final), *_several_classes(final)]
-    text = f"The model was {_MODELS.get(kind, kind)}"
+    details = [*_hypotheses(final), *_loss(model, final), *_several_classes(model, final)]
+    text = f"The model was {model.description}"
     text += f", with {joined(details)}." if details else "."
     weights = getattr(final, "class_weight", None)
     if is_balanced or weights == "balanced":
@@ -78,8 +62,8 @@ def _hypotheses(final: Any) -> list[str]:
     return words
 
 
-def _loss(final: Any) -> list[str]:
-    loss = "squared_hinge" if type(final).__name__ == "NystromSVC" else getattr(final, "loss", None)
+def _loss(model: Model, final: Any) -> list[str]:
+    loss = getattr(final, "loss", model.loss)
     if getattr(final, "C", None) == float("inf"):
         return ["a hard margin"]
     if getattr(final, "multi_class", None) == "crammer_singer":
@@ -88,10 +72,10 @@ def _loss(final: Any) -> list[str]:
     return words + ["a 1-norm penalty on the weights"] * (getattr(final, "penalty", None) == "l1")
 
 
-def _several_classes(final: Any) -> list[str]:
+def _several_classes(model: Model, final: Any) -> list[str]:
     if len(getattr(final, "classes_", ())) <= 2 or getattr(final, "multi_class", "ovr") != "ovr":
         return []
-    if type(final).__name__ in _BY_PAIRS:
+    if model.one_vs_one:
         return ["one machine for each pair of classes"]
     return ["one output for each class against the rest"]
 

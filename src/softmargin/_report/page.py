@@ -6,24 +6,25 @@ from typing import Any
 
 import jinja2
 
-from softmargin._guarantees.wording import WARNING, percent_down
+from softmargin import __version__
+from softmargin._guarantees.wording import percent_down
 from softmargin._report.methods import methods_paragraph
 from softmargin._report.model_words import short
-from softmargin._report.page_figures import result_plates
-from softmargin._report.study import Study
+from softmargin._report.page_figures import result_figures
 from softmargin._report.theory import Theory
 from softmargin._tables.cells.values import counted
+from softmargin._workflow.record import FitRecord
 from softmargin.bounds._display import percent, percent_exact, percent_up, printable
 
 _MOST_NAMES = 100
 _COLUMN_KINDS = {"numbers": "Numbers", "categories": "Categories", "dates": "Dates"}
 
 
-def report_page(study: Study, on_progress: Callable[[str, float], None]) -> str:
+def report_page(record: FitRecord, on_progress: Callable[[str, float], None]) -> str:
     on_progress("Report: plots", 0.0)
-    plates = result_plates(study)
+    figures = result_figures(record)
     on_progress("Report: margin bounds", 0.5)
-    theory = Theory(study)
+    theory = Theory(record)
     environment = jinja2.Environment(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
@@ -35,19 +36,19 @@ def report_page(study: Study, on_progress: Callable[[str, float], None]) -> str:
     environment.filters |= {each.__name__: each for each in formats} | {"commas": "{:,}".format}
     template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
     return template.render(
-        study=study,
-        account=study.account,
-        certificate=study.certificate,
-        claim=study.certificate._claim(),
-        limits=list(_limits(study.certificate.limits)),
-        plates=plates,
+        record=record,
+        version=__version__,
+        account=record.account,
+        certificate=record.certificate,
+        claim=record.certificate.sentences()[0],
+        limits=list(_limits(record.certificate.limits)),
+        figures=figures,
         theory=theory,
-        theory_plates=theory.plates(),
-        facts=list(_facts(study)),
-        left_out=_left_out(study.account["columns"]),
-        methods=methods_paragraph(study, theory.table),
-        warning=WARNING,
-        has_warnings=any(note.startswith(WARNING) for note in study.certificate.notes),
+        theory_figures=theory.figures(),
+        facts=list(_facts(record)),
+        left_out=_left_out(record.account["columns"]),
+        methods=methods_paragraph(record, theory.table),
+        has_warnings=any(note.is_warning for note in record.certificate.notes),
     )
 
 
@@ -66,14 +67,14 @@ def _limits(limits: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
             yield f"Recall of “{name}”", limit
 
 
-def _facts(study: Study) -> Iterator[tuple[str, str]]:
-    account, columns = study.account, study.account["columns"]
+def _facts(record: FitRecord) -> Iterator[tuple[str, str]]:
+    account, columns = record.account, record.account["columns"]
     yield "Rows", f"{account['rows']:,} with a label"
     if account["group"] is not None:
         yield "Groups", f"{account['groups']:,}, by “{account['group']}”"
     if counts := account.get("class_counts"):
         yield "Classes", _some([f"“{name}” in {counted(n, 'row')}" for name, n in counts.items()])
-    yield "Model", study.certificate.predictor
+    yield "Model", record.certificate.predictor
     if settings := account["settings"]:
         yield "Settings", ", ".join(f"{name} = {short(value)}" for name, value in settings.items())
     if "sparse" in columns:

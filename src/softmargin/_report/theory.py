@@ -14,8 +14,8 @@ from softmargin._report.figures.bounds_display import (
     lowest_curve,
     require_drawable,
 )
-from softmargin._report.page_figures import Plate, plate, reason, usable_tolerance
-from softmargin._report.study import Study
+from softmargin._report.page_figures import PageFigure, page_figure, reason, usable_tolerance
+from softmargin._workflow.record import FitRecord
 from softmargin.bounds._display import percent_up
 
 _LEARNED_FROM_ROWS = "The preprocessing was learned from these rows."
@@ -25,14 +25,14 @@ _TOLERANCE_FROM_ROWS = "The tolerance came from these rows, and not from --toler
 class Theory:
     """`table` is None if there is a reason `why_not`."""
 
-    def __init__(self, study: Study) -> None:
-        self.study = study
+    def __init__(self, record: FitRecord) -> None:
+        self.record = record
         self.table: MarginBounds | None = None
         self.why_not: str | None = None
         try:
             with np.errstate(over="ignore"):  # an overflow ends in an error that says so
-                self.table = _tabulated(study)
-        except Exception as error:  # as for a plate
+                self.table = _tabulated(record)
+        except Exception as error:  # as for a figure
             self.why_not = reason(error)
 
     @cached_property
@@ -45,17 +45,17 @@ class Theory:
         rows = () if self.table is None else self.table.values()
         return [(row.name, _value(row), row.status, _why(row)) for row in rows]
 
-    def plates(self) -> list[Plate]:
+    def figures(self) -> list[PageFigure]:
         if self.table is None:
             return []
         return [
-            plate("Each bound against the target margin", self._curves, is_wide=True),
-            plate("The lowest curve and its terms", self._terms, is_wide=True),
+            page_figure("Each bound against the target margin", self._curves, is_wide=True),
+            page_figure("The lowest curve and its terms", self._terms, is_wide=True),
         ]
 
     def _curves(self, ax: Any) -> str:
         n_rows = self._display.plot(ax).table.n_samples
-        outside = " outside the pilot share" if self.study.n_pilot else ""
+        outside = " outside the pilot share" if self.record.n_pilot else ""
         return f"On the {n_rows:,} training rows{outside}."
 
     def _terms(self, ax: Any) -> str:
@@ -65,20 +65,20 @@ class Theory:
         return f"On the same rows. A wider margin trades complexity for loss. {PICKED}"
 
 
-def _tabulated(study: Study) -> MarginBounds:
-    require_drawable(study.fit)
+def _tabulated(record: FitRecord) -> MarginBounds:
+    require_drawable(record.fit)
     # `margin_bounds` leaves out the pilot rows itself.
-    rows = study.training if study.uses_holdout else np.arange(len(study.y))
-    confidence, tolerance = study.certificate.confidence, usable_tolerance(study)
-    X, y = study.as_the_model_has_them(rows)
-    table = margin_bounds(study.fit, X, y, confidence=confidence, tolerance=tolerance)
+    rows = record.training if record.uses_holdout else np.arange(len(record.rows.y))
+    confidence, tolerance = record.certificate.confidence, usable_tolerance(record)
+    X, y = record.known_rows(rows)
+    table = margin_bounds(record.fit, X, y, confidence=confidence, tolerance=tolerance)
     evidence = table._evidence
     assert evidence is not None
-    voids = (_LEARNED_FROM_ROWS,) if study.uses_holdout else evidence.choices.voids
-    if study.is_regression and study.tolerance is None and not study.uses_holdout:
+    voids = (_LEARNED_FROM_ROWS,) if record.uses_holdout else evidence.choices.voids
+    if record.is_regression and record.options.tolerance is None and not record.uses_holdout:
         voids += (_TOLERANCE_FROM_ROWS,)
     # A margin certificate is the best of the rows other than the support vector count.
-    count = None if study.certificate.method == "margin" else evidence.count
+    count = None if record.certificate.method == "margin" else evidence.count
     evidence = replace(evidence, count=count, choices=replace(evidence.choices, voids=voids))
     return replace(tabulate(evidence, confidence), assumptions=table.assumptions)
 

@@ -5,43 +5,35 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
+from softmargin._auto.models import REGRESSION
 from softmargin._guarantees.certificate import Certificate
 from softmargin._guarantees.certified_fit import CertifiedFit
 from softmargin._guarantees.dependence.fingerprints import refuse_groups
-from softmargin._guarantees.holdout.fresh import certify_on, doubts_about_rows
+from softmargin._guarantees.holdout.fresh import certify_fitted
+from softmargin._guarantees.holdout.sources import LocalRows
 from softmargin._guarantees.holdout.splitting import Groups, checked_groups
 from softmargin._tables.cells.labels import label_keys
 from softmargin._tables.cells.values import find_columns
 from softmargin._tables.features.encoder import TableEncoder
-from softmargin._tables.features.marks import unmarked
 from softmargin._tables.reading import Reading
-from softmargin._workflow.choices import Options, chosen_claim, scored_target
+from softmargin._workflow.choices import Options, chosen_claim
 from softmargin._workflow.data.dataset import Dataset, about, column_position, read_for_model
 from softmargin._workflow.data.likely_groups import likely_group_notes
 from softmargin._workflow.data.review import needed_columns, odd_cells, without_cell_warnings
-from softmargin._workflow.data.target import REGRESSION, labeled_sample, wrong_where_unreadable
+from softmargin._workflow.data.target import labeled_sample
 from softmargin._workflow.table_model import TableModel, file_digest
 
 
-class _ScoredClassifier(ClassifierMixin, BaseEstimator):
-    """Answers in text: a fresh file may have a label that is no integer, which is an error."""
+class _TextAnswers:
+    """Predicts classes as text. A fresh file may have a label that is no integer: an error."""
 
     def __init__(self, pipeline: Any) -> None:
         self.pipeline = pipeline
         self.classes_ = pipeline.classes_.astype(str)
 
     def predict(self, X: Any) -> Any:
-        return wrong_where_unreadable(self.pipeline.predict(X).astype(str), X)
-
-
-class _ScoredRegressor(RegressorMixin, BaseEstimator):
-    def __init__(self, pipeline: Any) -> None:
-        self.pipeline = pipeline
-
-    def predict(self, X: Any) -> Any:
-        return wrong_where_unreadable(self.pipeline.predict(X), X)
+        return self.pipeline.predict(X).astype(str)
 
 
 def read_fresh(path: Path, model: TableModel, reading: Reading, group: str | None) -> Dataset:
@@ -72,15 +64,16 @@ def certify_dataset(
         groups = checked_groups(sample.groups, len(sample.y))
         if groups is not None:
             refuse_groups(_among_categories(groups, data.layout.group, model.fit.model[0]))
-        X, labels = unmarked(sample.X), None if claim.regression else sample.y
-        fit = _knowing_groups_of(data.layout.group, model)
-        doubts = doubts_about_rows(fit, X, groups, claim.voice, labels)
-        doubts += likely_group_notes(X, sample.y, not claim.regression, groups)
-        scored = (_ScoredRegressor if claim.regression else _ScoredClassifier)(model.fit.model)
-        y, claim = scored_target(sample, claim)
-        certificate = certify_on(scored, sample.X, y, claim, groups, options.seed, doubts)
-    certificate = dataclasses.replace(certificate, predictor=model.fit.certificate.predictor)
-    return sample.qualified(certificate), {
+        certificate = certify_fitted(
+            _knowing_groups_of(data.layout.group, model),
+            LocalRows(sample.X, sample.y, groups, sample.unreadable, None, sample.n_unlabeled),
+            claim,
+            random_state=options.seed,
+            predictor=model.fit.certificate.predictor,
+            notes=likely_group_notes(sample.X, sample.y, not claim.regression, groups),
+            scorer=None if claim.regression else _TextAnswers(model.fit.model),
+        )
+    return certificate, {
         "task": model.task,
         "rows": len(sample.y),
         "unlabeled_rows": sample.n_unlabeled,

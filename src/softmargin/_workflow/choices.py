@@ -1,28 +1,25 @@
 """What `softmargin fit` settles before any split: the task, the model and the claims."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
+from softmargin._auto.models import DEFAULT_MODELS, MODELS, REGRESSION, Model
 from softmargin._guarantees.holdout.claims import Claim, checked_claim
 from softmargin._guarantees.holdout.splitting import N_HOLDOUTS
 from softmargin._guarantees.wording import Voice
 from softmargin._tables.cells.labels import label_key
 from softmargin._tables.cells.values import listed, shown
-from softmargin._tables.features.marks import UNREADABLE
-from softmargin._workflow.data.target import REGRESSION, Sample, could_be_either, likely_task
-from softmargin._workflow.models import DEFAULT_MODELS, ESTIMATORS, make_estimator
+from softmargin._tables.reading import Reading
+from softmargin._workflow.data.target import could_be_either, likely_task
+from softmargin._workflow.settings import settings_problem
 
-# Above these numbers of rows an exact fit takes too long, or for ridge too much memory.
-MOST_EXACT_ROWS = {"svc": 100_000, "svr": 100_000, "ridge": 30_000}
+_DASK_MODELS = ("nystrom", "linear")
 _CENTERS, _FEWER_CENTERS = 2000, 1000
 _MANY_ROWS = 10_000_000
-# The count covers misses beyond the tube, and the solver's error needs room.
+# The support vector bound covers misses beyond the tube, which must leave room for solver error.
 _TUBE_SHARE = 0.95
-# No class has this name, since in a file it means that the label is missing.
-_NO_LABEL = "?"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,14 +41,14 @@ class Options:
 
     @property
     def class_flag(self) -> str | None:
-        """One of the flags given that only a classifier can follow."""
+        """A flag that was given and applies only to classifiers, if there is one."""
         given = self.positive is not None, self.per_class, self.balanced
         flags = zip(("--positive", "--per-class", "--balanced"), given, strict=True)
         return next((flag for flag, is_given in flags if is_given), None)
 
 
 def check_options(options: Options, has_unlabeled: bool) -> None:
-    """Refuse flags that contradict each other, in their own words."""
+    """Refuse flags that contradict each other."""
     way = "--unlabeled" if options.method == "holdout" else f"--certificate {options.method}"
     if options.method != "holdout" or has_unlabeled:
         if options.group is not None:
@@ -84,7 +81,7 @@ def chosen_task(labels: pl.Series, target: str, options: Options) -> tuple[str, 
 
 
 def _task(labels: pl.Series, target: str, options: Options) -> tuple[str, bool]:
-    possible = list(ESTIMATORS[options.model]) if options.model else list(DEFAULT_MODELS)
+    possible = [task for name, task in MODELS if name == options.model] or list(DEFAULT_MODELS)
     if options.tolerance is not None or options.miss_rate is not None:
         if REGRESSION not in possible:
             raise ValueError(
@@ -102,40 +99,63 @@ def _task(labels: pl.Series, target: str, options: Options) -> tuple[str, bool]:
     return likely_task(labels), True
 
 
-def chosen_model(options: Options, task: str, n_rows: int, n_units: int) -> tuple[str, list[str]]:
-    """The model's name, and a note where the number of rows has a bearing on it.
+def chosen_model(options: Options, task: str, n_rows: int, n_units: int) -> tuple[Model, list[str]]:
+    """The model, and a note if the rows are too many for an exact fit.
 
-    Only the number of units, rows or groups, may change the model: the size of a held-out group
-    is part of what is drawn.
+    Only the number of independent units (rows or groups) may change the model. The sizes of the
+    held-out groups are random, and must not influence it.
     """
-    model = options.model or DEFAULT_MODELS[task]
-    if options.exact or n_rows <= MOST_EXACT_ROWS.get(model, n_rows):
+    model, nystrom = MODELS[options.model or DEFAULT_MODELS[task], task], MODELS["nystrom", task]
+    most = model.most_exact_rows
+    if options.exact or most is None or n_rows <= most:
         return model, []
-    exact, low_rank = (ESTIMATORS[name][task].__name__ for name in (model, "nystrom"))
-    if n_units <= MOST_EXACT_ROWS[model]:
-        return model, [f"{exact} is slow on {n_rows:,} rows. --model nystrom is far faster."]
-    if options.method == "support" or not _nystrom_takes(task, options.settings):
+    slow = f"{model.class_name} is slow on {n_rows:,} rows"
+    if n_units <= most:
+        return model, [f"{slow}. --model nystrom is far faster."]
+    needs_exact = settings_problem(nystrom, _without_defaults(options.settings))
+    if options.method == "support" or needs_exact:
         flag = "--certificate support" if options.method == "support" else "--set"
         return model, [
-            f"{exact} is slow on {n_rows:,} rows, but {flag} asks for what only it can do. "
-            "--model nystrom is far faster."
+            f"{slow}, but {flag} asks for what only it can do. --model nystrom is far faster."
         ]
-    difference = {
-        "svc": ", with the squared hinge loss and no probabilities",
-        "svr": ", with the squared loss",
-    }.get(model, "")
-    return "nystrom", [
-        f"With over {MOST_EXACT_ROWS[model]:,} rows, the model changed from {exact} to {low_rank}: "
-        f"a low-rank kernel machine{difference}. --exact keeps {exact}."
+    return nystrom, [
+        f"With over {most:,} rows, the model changed from {model.class_name} to "
+        f"{nystrom.class_name}: a low-rank kernel machine{model.nystrom_difference}. --exact keeps "
+        f"{model.class_name}."
     ]
 
 
-def _nystrom_takes(task: str, settings: dict[str, Any]) -> bool:
-    try:
-        make_estimator("nystrom", task, _without_defaults(settings), seed=0)
-    except ValueError:
-        return False
-    return True
+def chosen_dask_model(options: Options, task: str) -> tuple[Model, list[str]]:
+    """The model for --scheduler, and a note unless it is the one that was asked for."""
+    if options.model == "linear" and task == REGRESSION:
+        raise ValueError(
+            "With --scheduler, --model linear is for classes. For a linear regression, give "
+            "--model nystrom --set kernel=linear."
+        )
+    if options.model in _DASK_MODELS:
+        return MODELS[options.model, task], []
+    model = MODELS["nystrom", task]
+    return model, [f"On a cluster the model is {model.class_name}, a low-rank kernel machine."]
+
+
+def check_dask_options(options: Options, reading: Reading, others: dict[str, Any]) -> None:
+    """Refuse the flags that --scheduler does not take. `others` has more of them, by name."""
+    for_text = {
+        f"--{name.replace('_', '-')}": value
+        for name, value in asdict(reading).items()
+        if name not in ("decimal", "dates")
+    }
+    own = {
+        "--group": options.group,
+        "--exact": options.exact or None,
+        f"--certificate {options.method}": options.method != "holdout" or None,
+    }
+    for flag, value in (others | for_text | own).items():
+        if value is not None:
+            raise ValueError(f"{flag} cannot be used with --scheduler.")
+    replaced = [model.name for model in MODELS.values() if model.most_exact_rows]
+    if options.model not in (None, *_DASK_MODELS, *replaced):
+        raise ValueError(f"--scheduler fits --model nystrom or linear, not {options.model}.")
 
 
 def _without_defaults(settings: dict[str, Any]) -> dict[str, Any]:
@@ -145,24 +165,26 @@ def _without_defaults(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def chosen_settings(
-    options: Options, model: str, task: str, has_unlabeled: bool, n_units: int
+    options: Options, model: Model, has_unlabeled: bool, n_units: int
 ) -> dict[str, Any]:
-    """The settings that are not tuned, or a refusal in the flags' own words."""
-    flag = f"--certificate {options.method}"
+    """The settings that are not tuned, or a ValueError if the flags do not suit the model."""
+    flag, task, settings = f"--certificate {options.method}", model.task, options.settings
     if has_unlabeled and (options.method != "holdout" or task == REGRESSION):
         raise ValueError("--unlabeled is for classification, with --certificate holdout.")
     if options.method != "holdout" and options.miss_rate is not None:
         raise ValueError(f"--miss-rate needs a hold-out. With {flag}, give --tolerance.")
     if options.method == "margin" and task == REGRESSION and not options.tolerance:
         raise ValueError(f"For regression, {flag} needs a --tolerance above 0.")
-    if options.method == "support" and model not in ("svc", "svr"):
-        raise ValueError(f"{flag} is for --model svc or svr, not {model}.")
+    if options.method == "support" and not model.has_support_bound:
+        raise ValueError(f"{flag} is for --model svc or svr, not {model.name}.")
     if options.method == "support" and options.tolerance:
-        return {"epsilon": _TUBE_SHARE * options.tolerance} | options.settings
-    if model == "nystrom":
+        settings = {"epsilon": _TUBE_SHARE * options.tolerance} | settings
+    if model.name == "nystrom":
         n_centers = _CENTERS if n_units < _MANY_ROWS else _FEWER_CENTERS
-        return {"n_centers": n_centers} | _without_defaults(options.settings)
-    return options.settings
+        settings = {"n_centers": n_centers} | _without_defaults(settings)
+    if problem := settings_problem(model, settings):
+        raise ValueError(problem)
+    return settings
 
 
 def chosen_claim(
@@ -177,14 +199,6 @@ def chosen_claim(
         balanced=options.balanced,
     )
     return replace(claim, voice=Voice(spellings, uses_flags=True))
-
-
-def scored_target(sample: Sample, claim: Claim) -> tuple[Any, Claim]:
-    """The target, with the rows whose label cannot be read kept out of every class's count."""
-    if claim.regression or UNREADABLE not in getattr(sample.X, "columns", ()):
-        return sample.y, claim
-    y = np.where(sample.X[UNREADABLE].to_numpy(), _NO_LABEL, sample.y)
-    return y, replace(claim, no_label=_NO_LABEL)
 
 
 def _class_named(text: str, spellings: dict[str, str]) -> str:

@@ -1,44 +1,35 @@
-"""The job of `softmargin fit`."""
+"""The job of `softmargin fit`, for a file in memory or Parquet files on Dask."""
 
-import dataclasses
 import math
 import warnings
-from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
-from softmargin._guarantees.certified_fit import CertifiedFit
-from softmargin._guarantees.holdout.api import run_method, with_rows_reviewed
+from softmargin._auto.learner import AutoEstimator
 from softmargin._guarantees.holdout.claims import Claim
-from softmargin._guarantees.holdout.class_limits import class_counts
-from softmargin._guarantees.holdout.driver import Outcome
+from softmargin._guarantees.holdout.driver import Outcome, fit_and_certify
+from softmargin._guarantees.holdout.sources import LocalRows
 from softmargin._guarantees.holdout.splitting import N_HOLDOUTS, Groups, checked_groups
-from softmargin._runtime.arrays import Indices
+from softmargin._guarantees.notes import Note
+from softmargin._runtime.dask_input import is_dask, require_dask
 from softmargin._runtime.deadline import Deadline
-from softmargin._tables.features.marks import unmarked
-from softmargin._tables.reading import Reading
+from softmargin._runtime.progress import OnProgress, reporting_to
+from softmargin._tables.reading import DETECT, Reading
 from softmargin._workflow import choices
 from softmargin._workflow.choices import Options
+from softmargin._workflow.data.cluster_paths import matching_files
 from softmargin._workflow.data.dataset import Dataset, about, read_for_model
 from softmargin._workflow.data.likely_groups import likely_group_notes
-from softmargin._workflow.data.review import column_summary, odd_cells, without_cell_warnings
-from softmargin._workflow.data.target import (
-    CLASSIFICATION,
-    REGRESSION,
-    Sample,
-    check_learnable,
-    given_labels,
-    labeled_sample,
-    readable_rows,
-    typed_labels,
-)
-from softmargin._workflow.learner import ClassLearner, PilotLearner, QuantityLearner
-from softmargin._workflow.models import make_estimator
-from softmargin._workflow.record import FitRecord, fit_account
-from softmargin._workflow.table_model import TableModel, file_digest
+from softmargin._workflow.data.review import odd_cells, without_cell_warnings
+from softmargin._workflow.data.source import LocalSource, Source
+from softmargin._workflow.data.target import LabeledRows, typed_labels
+from softmargin._workflow.record import FitRecord
+from softmargin._workflow.split_learner import SplitLearner
+from softmargin._workflow.table_model import TableModel
 
 # Under --max-time, the rest is kept for checking the winner and saving it.
 _FITTING_SHARE = 0.9
@@ -48,148 +39,168 @@ def fit_dataset(
     data: Dataset,
     options: Options,
     deadline: Deadline,
-    on_progress: Callable[[str, float], None] = lambda stage, share: None,
+    on_progress: OnProgress = lambda stage, share: None,
     unlabeled: Path | None = None,
-    *,
-    reading: Reading | None = None,
-    max_time: float | None = None,
-) -> tuple[TableModel, dict[str, Any], FitRecord]:
-    """The model, an account of it as plain data, and the record that a report draws on."""
-    choices.check_options(options, unlabeled is not None)
-    target, holds_out = data.layout.target, options.method == "holdout"
-    with about(data.path):
-        task, guessed = choices.chosen_task(given_labels(data).drop_nulls(), target, options)
-        sample = labeled_sample(data, task, count_unreadable=holds_out)
-        doubts = check_learnable(sample, task, target)
-        claim = choices.chosen_claim(options, task, sample.spellings)
-    if unlabeled is not None:
-        claim = dataclasses.replace(claim, per_class=False)
-    groups = checked_groups(sample.groups, len(sample.y))
-    n_units = len(sample.y if groups is None else groups.names)
-    model, model_notes = choices.chosen_model(options, task, len(sample.y), n_units)
-    settings = choices.chosen_settings(options, model, task, unlabeled is not None, n_units)
-    estimator = make_estimator(model, task, settings, options.seed)
-    fresh = None
-    if unlabeled is not None:
-        fresh = read_for_model(unlabeled, data.layout, reading or Reading())
+    reading: Reading = DETECT,
+) -> FitRecord:
+    fresh = None if unlabeled is None else read_for_model(unlabeled, data.layout, reading)
+    return _fit(LocalSource(data), options, deadline, on_progress, fresh, data.categorical)
+
+
+def fit_on_cluster(
+    pattern: Path,
+    target: str | None,
+    scheduler: str,
+    options: Options,
+    on_progress: OnProgress,
+    reading: Reading,
+) -> FitRecord:
+    require_dask("--scheduler")
+    from softmargin._runtime.cluster.connection import connected
+    from softmargin._workflow.data.cluster_files import ClusterSource
+
+    matching_files(pattern)  # report a mistyped name before starting a cluster
+    on_progress("Connecting", 0.0)
+    with connected(scheduler):
+        on_progress("Reading", 0.0)
+        return _fit(ClusterSource.of(pattern, target, reading), options, Deadline(), on_progress)
+
+
+def _fit(
+    source: Source,
+    options: Options,
+    deadline: Deadline,
+    on_progress: OnProgress,
+    fresh: Dataset | None = None,
+    categorical: tuple[str, ...] = (),
+) -> FitRecord:
+    choices.check_options(options, fresh is not None)
+    digest, target = source.digest(), source.layout.target
+    with source.naming_the_file():
+        task, guessed = choices.chosen_task(source.some_labels(options.seed), target, options)
+        rows = source.labeled(task, count_unreadable=options.method == "holdout")
+        claim = choices.chosen_claim(options, task, rows.spellings)
+    if fresh is not None:
+        claim = replace(claim, per_class=False)
+    groups = checked_groups(rows.groups, rows.n_rows)
+    n_units = rows.n_rows if groups is None else len(groups.names)
+    if is_dask(rows.X):
+        model, notes = choices.chosen_dask_model(options, task)
+    else:
+        model, notes = choices.chosen_model(options, task, rows.n_rows, n_units)
     n_fits = N_HOLDOUTS + (fresh is not None)
+    # Equal shares, fixed now: time left over from one split would depend on another's hold-out.
     seconds = _FITTING_SHARE * deadline.remaining / n_fits
-    learner = (QuantityLearner if task == REGRESSION else ClassLearner)(
-        estimator,
-        fixed=tuple(settings),
-        guessed_task=guessed,
-        seed=options.seed,
-        seconds=seconds if seconds < math.inf else None,
-        on_progress=_over_all_fits(on_progress, n_fits, options.method),
+    estimator = AutoEstimator(
+        task,
+        model.name,
+        settings=choices.chosen_settings(options, model, fresh is not None, n_units),
+        categorical=categorical,
+        max_time=seconds if seconds < math.inf else None,
+        random_state=options.seed,
     )
-    with about(data.path), without_cell_warnings():
-        warnings.simplefilter("ignore", FitFailedWarning)  # the certificate has it as a note
-        outcome, learned = _certified(learner, sample, claim, groups, options, fresh)
-        fit = _for_user(outcome.fit, type(estimator).__name__, sample, claim, groups)
-        cells = odd_cells(fit.model[0], data)
+
+    progress = _over_all_fits(on_progress, n_fits, options.method)
+    with source.naming_the_file(), reporting_to(progress), without_cell_warnings():
+        learner = SplitLearner(estimator, guessed)
+        outcome, warned = _certified(learner, model.class_name, rows, groups, claim, options, fresh)
+        encoder = outcome.fit.model[0]
+        notes += [*rows.notes, *source.cell_notes(encoder)]
     if fresh is not None:
         with about(fresh.path), without_cell_warnings():
-            cells += [f"{fresh.path}: {note}" for note in odd_cells(fit.model[0], fresh)]
-    account = fit_account(
-        task=task,
-        rows=len(sample.y),
-        unlabeled_rows=sample.n_unlabeled,
-        target=target,
-        model=model,
-        settings=learned.settings_,
-        columns=column_summary(fit.model[0]),
-        notes=[*model_notes, *data.notes, *sample.notes, *doubts, *cells, *learned.notes_],
+            notes += [f"{fresh.path}: {note}" for note in odd_cells(encoder, fresh)]
+    learned, winner, transfer = outcome.learner.estimator_, outcome.winner, outcome.transfer
+    training = _training_rows(outcome, rows)
+    return FitRecord(
+        saved=TableModel(outcome.fit, source.saved_layout(rows), rows.spellings, digest),
+        path=source.path,
         options=options,
-        group=data.layout.group,
-        n_groups=len(groups.names) if groups else None,
-        n_claims=outcome.winner.claim.n_claims if outcome.winner else 1,
-        **(_about_classes(fit, sample) if task == CLASSIFICATION else {}),
+        model=model,
+        rows=rows,
+        settings=learned.settings_,
+        tuning=learned.stages_,
+        notes=notes + (_notes_of(learned) if winner else warned),
+        n_groups=n_units if groups else None,
+        n_claims=outcome.n_claims,
+        training=training,
+        n_fitted=learned.n_fitted_ if winner else len(training),
+        held_out=winner.held_out if winner else None,
+        predicted=None if winner is None or is_dask(rows.X) else winner.predicted,
+        n_pilot=0 if outcome.pilot is None else int(outcome.pilot.sum()),
+        n_unlabeled=transfer.n_unlabeled if transfer else None,
+        n_disagreements=transfer.n_disagreements if transfer else None,
     )
-    given = {"path": data.path, "options": options, "max_time": max_time}
-    fitted = TableModel(fit, data.layout, sample.spellings, file_digest(data.path))
-    return fitted, account, _record(outcome, learned, sample, groups, **given)
 
 
 def _certified(
-    learner: Any,
-    sample: Sample,
-    claim: Claim,
+    learner: SplitLearner,
+    name: str,
+    rows: LabeledRows,
     groups: Groups | None,
+    claim: Claim,
     options: Options,
     fresh: Dataset | None,
-) -> tuple[Outcome, Any]:
-    """The certified pipeline, and the fitted learner that chose its settings."""
-    how = options.method, groups, fresh and fresh.X, options.seed
-    if options.method == "holdout":
-        y, claim = choices.scored_target(sample, claim)
-        outcome = run_method(learner, sample.X, y, claim, *how)
-        fit = CertifiedFit(outcome.fit.model.pipeline_, outcome.fit.certificate)
-        return dataclasses.replace(outcome, fit=fit), outcome.fit.model
-    learned: list[Any] = []
-    y = typed_labels(sample.y) if isinstance(learner, ClassLearner) else sample.y
+) -> tuple[Outcome, list[str]]:
+    """The outcome, and the warnings of any fit that the learner did not make itself."""
+    held: Any
+    if is_dask(rows.X):
+        from softmargin._guarantees.holdout.dask_source import DaskRows
+
+        held = DaskRows.of(rows.X, None, regression=claim.regression, n_unlabeled=rows.n_unlabeled)
+        claim = _with_typed_labels(claim, rows)
+    else:
+        # The other methods fit the final model themselves, so it takes the labels as they are.
+        y = rows.y if claim.regression or options.method == "holdout" else typed_labels(rows.y)
+        held = LocalRows(rows.X, y, groups, rows.unreadable, rows.check_reading, rows.n_unlabeled)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", ConvergenceWarning)
-        pilot_learner = PilotLearner(learner, lambda each: learned.append(each))
-        outcome = run_method(pilot_learner, sample.X, y, claim, *how)
-    # The notes of the pilot's own model are of no interest, as it is thrown away.
-    learned[0].notes_ = list(dict.fromkeys(str(warning.message) for warning in caught))
-    return outcome, learned[0]
+        warnings.simplefilter("ignore", FitFailedWarning)  # the certificate has it as a note
+        outcome = fit_and_certify(
+            learner,
+            held,
+            claim,
+            method=options.method,
+            X_unlabeled=fresh and fresh.X,
+            random_state=options.seed,
+            name=f"{name} with its preprocessing",
+            notes=_group_notes(rows, groups, claim),
+        )
+    return outcome, list(dict.fromkeys(str(warning.message) for warning in caught))
 
 
-def _for_user(
-    fit: CertifiedFit, name: str, sample: Sample, claim: Claim, groups: Groups | None
-) -> CertifiedFit:
-    """The fit under its estimator's name, with any doubts about the file's rows."""
-    X, certificate = unmarked(sample.X), fit.certificate
-    rows_used = certificate.predictor.rpartition(" fitted on ")[2]
-    doubts = likely_group_notes(X, sample.y, not claim.regression, groups)
-    certificate = dataclasses.replace(
-        certificate,
-        predictor=f"{name} with its preprocessing fitted on {rows_used}",
-        notes=(*doubts, *certificate.notes),
-    )
-    fit = dataclasses.replace(fit, certificate=sample.qualified(certificate))
-    return with_rows_reviewed(fit, X, sample.y, groups, claim)
+def _with_typed_labels(claim: Claim, rows: LabeledRows) -> Claim:
+    """The claim for labels on Dask, which are integers if all of them can be."""
+    keys = list(rows.class_counts)
+    labels = dict(zip(keys, typed_labels(keys).tolist(), strict=True))
+    voice = replace(claim.voice, spellings={labels[key]: rows.spellings[key] for key in keys})
+    return replace(claim, positive=labels.get(claim.positive), voice=voice)
 
 
-def _about_classes(fit: CertifiedFit, sample: Sample) -> dict[str, Any]:
-    spellings, counts = sample.spellings, class_counts(readable_rows(sample.X, sample.y)[1])
-    return {
-        "classes": [spellings[key] for key in fit.model.classes_.astype(str)],
-        "class_counts": {spellings[key]: counts[key] for key in counts if key in spellings},
-        "positive": fit.certificate.limits.get("positive"),
-    }
+def _group_notes(rows: LabeledRows, groups: Groups | None, claim: Claim) -> list[Note]:
+    if not is_dask(rows.X):
+        return likely_group_notes(rows.X, rows.y, not claim.regression, groups)
+    first = rows.X.take(np.arange(min(rows.n_rows, rows.X.sample_size)))  # groups lie together
+    return likely_group_notes(first.X, first.y, not claim.regression, None, on_dask=True)
 
 
-def _record(
-    outcome: Outcome, learned: Any, sample: Sample, groups: Groups | None, **given: Any
-) -> FitRecord:
-    winner, transfer = outcome.winner, outcome.transfer
-    pilot = (outcome.fit._history or {}).get("pilot")
-    training: Indices = np.arange(len(sample.y))
-    if winner is not None and transfer is None:
-        training = winner.training
-    elif pilot is not None and outcome.fit.certificate.method == "support":
-        training = training[~pilot]
-    return FitRecord(
-        **given,
-        X=sample.X,
-        y=sample.y,
-        training=training,
-        n_fitted=learned.n_fitted_ if winner else len(training),
-        held_out=winner.scored if winner else None,
-        predicted=winner.predicted if winner else None,
-        pilot=pilot,
-        groups=groups.codes if groups else None,
-        n_unlabeled=transfer.n_unlabeled if transfer else None,
-        n_disagreements=transfer.n_disagreements if transfer else None,
-        tuning=learned.stages_,
-    )
+def _training_rows(outcome: Outcome, rows: LabeledRows) -> Any:
+    if outcome.winner is not None and outcome.transfer is None:
+        return outcome.winner.training
+    if outcome.pilot is not None and outcome.fit.certificate.method == "support":
+        return np.flatnonzero(~outcome.pilot)
+    return np.arange(rows.n_rows)
 
 
-def _over_all_fits(
-    on_progress: Callable[[str, float], None], n_fits: int, method: str
-) -> Callable[[str, float], None]:
+def _notes_of(learned: AutoEstimator) -> list[str]:
+    notes = []
+    if learned.tuning_cut_short_:
+        notes.append("--max-time cut the tuning short; the certificate still holds.")
+    if (size := learned.n_fitted_) < learned.n_rows_:
+        notes.append(f"--max-time allowed a fit on {size:,} of the {learned.n_rows_:,} rows.")
+    return notes + learned.warnings_
+
+
+def _over_all_fits(on_progress: OnProgress, n_fits: int, method: str) -> OnProgress:
     """Turn the progress of each fit, which starts at 0, into that of the whole job."""
     begun = 0
 

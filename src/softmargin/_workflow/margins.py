@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from softmargin._auto.models import REGRESSION
 from softmargin._guarantees.margins.bound_table import MarginBounds
 from softmargin._guarantees.margins.distribution import Margins, margins
 from softmargin._guarantees.margins.margin_table import margin_bounds
 from softmargin._tables.cells.values import shown
 from softmargin._workflow.data.dataset import Dataset, about
 from softmargin._workflow.data.review import odd_cells, without_cell_warnings
-from softmargin._workflow.data.target import REGRESSION, labeled_sample
+from softmargin._workflow.data.target import labeled_sample
 from softmargin._workflow.table_model import TableModel
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from softmargin._auto.models import REGRESSION
 from softmargin._guarantees.probabilities import probability_notes
 from softmargin._runtime.arrays import Indices
 from softmargin._tables.cells.values import shown
@@ -22,7 +23,6 @@ from softmargin._workflow.data.review import (
     needed_columns,
     without_cell_warnings,
 )
-from softmargin._workflow.data.target import REGRESSION
 from softmargin._workflow.table_model import TableModel
 
 _ROWS_AT_ONCE, _VALUES_AT_ONCE = 20_000, 5_000_000

@@ -1,80 +1,123 @@
-"""What `softmargin fit` can tell of its work, beside the model."""
+"""The record of one run of `softmargin fit`, which the summary, --json and the report read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from softmargin._runtime.arrays import Indices, Mask
+import numpy as np
+
+from softmargin._auto.models import REGRESSION, Model
+from softmargin._auto.tuning import Stage
+from softmargin._guarantees.certificate import Certificate
+from softmargin._guarantees.certified_fit import CertifiedFit
+from softmargin._runtime.arrays import Indices
 from softmargin._workflow.choices import Options
-from softmargin._workflow.tuning import Stage
+from softmargin._workflow.data.review import column_summary
+from softmargin._workflow.data.target import LabeledRows
+from softmargin._workflow.table_model import TableModel
 
 
 @dataclass(frozen=True, kw_only=True)
 class FitRecord:
-    """The labeled rows, and what each was used for.
+    """The fitted model, and what each row was used for. Indices are positions in `rows`.
+
+    On Dask only the `account` is of use, as no row has a position.
 
     Attributes
     ----------
-    X, y
-        As the pipeline takes them. A class is the text that `TableModel.spellings` has as its key.
+    saved : TableModel
+        What -o writes.
+    settings : dict
+        The fixed and the tuned settings, in the user's units.
+    tuning : sequence of Stage
+        The trials behind them.
     training : ndarray
-        The rows that the model was given. Under a time limit it used `n_fitted` of them.
+        The rows that the model was given. A time limit allowed `n_fitted` of them.
     held_out, predicted : ndarray or None
-        The rows that were scored for the best split, and its model's answers.
-    tuning : list of Stage
-        The model's own trials, in the user's units.
+        The rows that were scored for the best split, and the answers of that split's model.
+    n_pilot : int
+        The rows that set the preprocessing, where none are held out.
+    n_unlabeled, n_disagreements : int or None
+        The rows of --unlabeled, and on how many the final model differs from the best split's.
     """
 
+    saved: TableModel
     path: Path
     options: Options
-    max_time: float | None
-    X: Any
-    y: Any
+    model: Model
+    rows: LabeledRows
+    settings: dict[str, Any]
+    tuning: Sequence[Stage]
+    notes: list[str]
+    n_groups: int | None
+    n_claims: int
     training: Indices
     n_fitted: int
     held_out: Indices | None
     predicted: Any
-    pilot: Mask | None
-    groups: Indices | None
+    n_pilot: int
     n_unlabeled: int | None
     n_disagreements: int | None
-    tuning: list[Stage]
 
+    @property
+    def fit(self) -> CertifiedFit:
+        return self.saved.fit
 
-def fit_account(
-    *,
-    task: str,
-    rows: int,
-    unlabeled_rows: int,
-    target: str,
-    model: str,
-    settings: dict[str, Any],
-    columns: dict[str, Any],
-    notes: list[str],
-    options: Options,
-    classes: list[str] | None = None,
-    class_counts: dict[str, int] | None = None,
-    positive: str | None = None,
-    group: str | None = None,
-    n_groups: int | None = None,
-    n_claims: int = 1,
-) -> dict[str, Any]:
-    """All that --json prints but the certificate. `classes` are the model's, by default all."""
-    account = {
-        "task": task,
-        "rows": rows,
-        "unlabeled_rows": unlabeled_rows,
-        "target": target,
-        "group": group,
-        "groups": n_groups,
-        "model": model,
-        "settings": settings,
-        "balanced": options.balanced,
-        "positive": positive,
-        "claims": n_claims,
-        "columns": columns,
-        "notes": notes,
-    }
-    if class_counts is not None:
-        account |= {"classes": classes or list(class_counts), "class_counts": class_counts}
-    return account
+    @property
+    def certificate(self) -> Certificate:
+        return self.fit.certificate
+
+    @property
+    def is_regression(self) -> bool:
+        return self.model.task == REGRESSION
+
+    @property
+    def uses_holdout(self) -> bool:
+        return self.options.method == "holdout"
+
+    @property
+    def was_cut_short(self) -> bool:
+        """Whether a time limit kept some of the training rows out of the fit."""
+        return self.n_fitted < len(self.rows.readable(self.training))
+
+    @cached_property
+    def account(self) -> dict[str, Any]:
+        """All that --json prints but the certificate."""
+        account = {
+            "task": self.model.task,
+            "rows": self.rows.n_rows,
+            "unlabeled_rows": self.rows.n_unlabeled,
+            "target": self.saved.layout.target,
+            "group": self.saved.layout.group,
+            "groups": self.n_groups,
+            "model": self.model.name,
+            "settings": self.settings,
+            "balanced": self.options.balanced,
+            "positive": self.certificate.limits.get("positive"),
+            "claims": self.n_claims,
+            "columns": column_summary(self.fit.model[0]),
+            "notes": self.notes,
+        }
+        if self.is_regression:
+            return account
+        return account | {
+            "classes": [self.spelled(label) for label in self.fit.model.classes_],
+            "class_counts": {self.spelled(key): n for key, n in self.rows.class_counts.items()},
+        }
+
+    def known_rows(self, positions: Indices) -> tuple[Any, Any]:
+        """X and y as the model takes them, without labels that are unreadable or new to it."""
+        positions = self.rows.readable(positions)
+        X, y = self.rows.X, self.rows.y
+        if self.is_regression:
+            return X[positions], y[positions]
+        classes = self.fit.model.classes_
+        places = {key: place for place, key in enumerate(classes.astype(str).tolist())}
+        found = np.array([places.get(key, -1) for key in y[positions].tolist()], dtype=np.intp)
+        return X[positions[found >= 0]], classes[found[found >= 0]]
+
+    def spelled(self, label: Any) -> str:
+        """A class as the file spells it."""
+        return self.saved.spellings.get(str(label), str(label))

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from softmargin._auto.models import CLASSIFICATION, REGRESSION
 from softmargin._guarantees.certified_fit import CertifiedFit
 from softmargin._workflow.data.dataset import Layout
-from softmargin._workflow.data.target import CLASSIFICATION, REGRESSION
 
 
 def file_digest(path: Path) -> str | None:

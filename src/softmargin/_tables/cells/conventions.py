@@ -10,7 +10,6 @@ from softmargin._runtime.arrays import Floats, Indices, Mask
 from softmargin._tables.cells.dates import date_readings, days, iso_dates
 from softmargin._tables.cells.number_marks import decimal_readings, plain_numbers
 from softmargin._tables.cells.values import blocks, counted, feature_text, listed, numbers, shown
-from softmargin._tables.features.marks import votes_name
 from softmargin._tables.notes import Notes
 from softmargin._tables.reading import DETECT, Reading
 
@@ -75,6 +74,7 @@ class Convention:
         self._plain: dict[int, str] = {}
         self._unclear: dict[int, str] = {}
         self._rewritten_names: dict[str, None] = {}
+        # By flag, such as "--decimal ,": rows whose votes sum above 0 would be read so alone.
         self.votes: dict[str, Floats] = {}
 
     @property
@@ -119,7 +119,7 @@ class Convention:
         if self._training and totals[1]:
             # A tie goes to the first choice.
             own_votes = votes if side else 1e-9 - votes
-            self.votes = {votes_name(f"{ambiguity.flag} {self._choice}"): own_votes.astype(float)}
+            self.votes = {f"{ambiguity.flag} {self._choice}": own_votes.astype(float)}
         doubts = self._plain | self._unclear
         contrary = [at for at in doubts if self._shown[1 - side, at] > self._shown[side, at]]
         if doubts and (contrary or totals[1 - side] > _MOST_DISSENT * totals.sum()):

@@ -1,7 +1,7 @@
 """From a table's cells to scaled numbers."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +14,6 @@ from softmargin._runtime.errors import UnfittableError
 from softmargin._runtime.memory import require_memory
 from softmargin._tables.cells.values import counted, find_columns, listed, shown
 from softmargin._tables.features.column_types import Cells, Column, learn_column, read_cells, width
-from softmargin._tables.features.marks import check_marks, is_mark, nominal_name
 from softmargin._tables.features.scaling import FARTHEST
 from softmargin._tables.formats.parquet import typed_text
 
@@ -48,15 +47,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         For each column, how it is encoded or why it is left out.
     """
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        names = _names(X)
-        check_marks(X)
-        marks = set(filter(is_mark, names))
+    def fit(self, X: Any, y: Any = None, categorical: Collection[str] = ()) -> Self:
+        """The numbers in the `categorical` columns are codes."""
         columns = [
-            {"name": name}
-            | learn_column(name, _cells(X, position), is_nominal=nominal_name(name) in marks)
-            for position, name in enumerate(names)
-            if not is_mark(name)
+            {"name": name} | learn_column(name, _cells(X, position), is_nominal=name in categorical)
+            for position, name in enumerate(_names(X))
         ]
         if not any(map(width, columns)):
             reasons = ", ".join(f"{shown(c['name'])} ({c['reason']})" for c in columns[:5])

@@ -2,14 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from softmargin._auto.models import REGRESSION
 from softmargin._guarantees.holdout.sources import total
 from softmargin._runtime.cluster.blocks import Part
 from softmargin._runtime.cluster.checksums import with_checksums
@@ -18,7 +20,7 @@ from softmargin._runtime.cluster.pieces import Pieces
 from softmargin._tables.cells.dates import date_readings
 from softmargin._tables.cells.labels import label_keys
 from softmargin._tables.cells.number_marks import decimal_readings
-from softmargin._tables.cells.values import class_keys, listed, numbers, shown
+from softmargin._tables.cells.values import class_keys, counted, listed, numbers, shown
 from softmargin._tables.data_file import PARQUET
 from softmargin._tables.formats.parquet import SAVED_INDEXES, typed_table, typed_text
 from softmargin._tables.notes import Notes
@@ -32,19 +34,25 @@ from softmargin._workflow.data.dataset import (
     column_position,
     from_frame,
 )
-from softmargin._workflow.data.target import typed_labels
+from softmargin._workflow.data.review import odd_cells
+from softmargin._workflow.data.target import LabeledRows, typed_labels
 from softmargin._workflow.table_model import file_digest
 
 _CELLS_A_PARTITION = 8_000_000
+_LABELS_FOR_THE_TASK, _REVIEWED_ROWS = 100_000, 10_000
 _MOST_SPELLINGS = 10 * MAX_CLASSES
 
 Span = tuple[Path, int, int]  # a file, a first row and a number of rows
 
 
 @dataclass(frozen=True)
-class Source:
-    """`names` maps the files' own names to the layout's. `numeric` columns skip the text form."""
+class ClusterSource:
+    """A `Source` of Parquet files.
 
+    `names` maps the files' own names to the layout's. `numeric` columns skip the text form.
+    """
+
+    path: Path
     spans: list[Span]
     layout: Layout
     names: dict[str, str]
@@ -52,7 +60,7 @@ class Source:
     notes: list[str]
 
     @classmethod
-    def of(cls, pattern: Path, target: str | None, reading: Reading) -> "Source":
+    def of(cls, pattern: Path, target: str | None, reading: Reading) -> "ClusterSource":
         paths = matching_files(pattern)
         schemas, lengths = zip(*Pieces.of_values(paths).map(_describe).compute(), strict=True)
         notes = Notes()
@@ -91,7 +99,7 @@ class Source:
         ]
         if not spans:
             raise ValueError(f"{pattern}: there are column names but no rows.")
-        return cls(spans, layout, names, numeric, notes.lines())
+        return cls(pattern, spans, layout, names, numeric, notes.lines())
 
     @property
     def n_rows(self) -> int:
@@ -112,7 +120,41 @@ class Source:
         X = pl.DataFrame({name: found[name] for name in self.names.values() if name in found})
         return replace(data, X=X)
 
-    def labeled_rows(self) -> Partitions:
+    def naming_the_file(self) -> AbstractContextManager[None]:
+        return nullcontext()  # each worker names the file that it reads
+
+    def some_labels(self, seed: int) -> pl.Series:
+        labels = self._text_labeled.transformed(_labels_alone)
+        return labels.sample(_LABELS_FOR_THE_TASK, seed).y.to_series()
+
+    def labeled(self, task: str, *, count_unreadable: bool) -> LabeledRows:
+        rows, target, notes = self._text_labeled, self.layout.target, self.notes.copy()
+        if n_unlabeled := self.n_rows - rows.n_rows:
+            notes.append(f"Left out {counted(n_unlabeled, 'row')} with no label.")
+        found = LabeledRows(
+            X=rows, y=None, n_rows=rows.n_rows, n_unlabeled=n_unlabeled, notes=notes
+        )
+        if task == REGRESSION:
+            return replace(found, X=_with_quantities(rows, target))
+        return _with_classes(found, target)
+
+    def cell_notes(self, encoder: Any) -> list[str]:
+        path, first, n_rows = self.spans[0]
+        data = self.read((path, first, n_rows := min(n_rows, _REVIEWED_ROWS)))
+        try:
+            notes = [*data.notes, *odd_cells(encoder, data)]
+        except ValueError as error:  # these rows may be unlike the rest, which is no reason to fail
+            notes = [str(error)]
+        return [f"In the first {n_rows:,} rows of {path.name}: {note}" for note in notes]
+
+    def saved_layout(self, rows: LabeledRows) -> Layout:
+        if not rows.spellings:
+            return self.layout
+        texts = pl.Series(list(rows.spellings.values()))
+        return replace(self.layout, labels=texts.filter(numbers(texts).is_null()).to_list())
+
+    @cached_property
+    def _text_labeled(self) -> Partitions:
         """`y` is a frame with the labels as text. Rows that have none are left out."""
         reader = replace(self, spans=[])
         parts = Pieces.of_values(self.spans).map(_labeled, reader)
@@ -121,7 +163,7 @@ class Source:
             raise ValueError(f"No row has a value for the target, {shown(self.layout.target)}.")
         return Partitions.of(parts, [n for n, _ in shapes], len(self.names) - 1, n_bytes)
 
-    def digests(self) -> str:
+    def digest(self) -> str:
         """One for each file with rows. Copies would put the same rows on both sides of a split."""
         paths = list(dict.fromkeys(path for path, _, _ in self.spans))
         owners: dict[str, Path] = {}
@@ -137,7 +179,7 @@ class Source:
 
 
 def _refuse_two_readings(cells: pl.Series, layout: Layout, first_row: int) -> None:
-    """Other cells may not settle one: each partition would decide alone, held-out rows and all."""
+    """Refuse ambiguous numbers and dates: a guess would vary by partition, held-out or not."""
     if cells.dtype.is_numeric() or cells.dtype.is_temporal():
         return
     text = typed_text(cells.alias(""))
@@ -187,14 +229,18 @@ def _as_float(cells: pl.Series) -> pl.Series:
     return (cells.cast(pl.String) if is_short else cells).cast(pl.Float64)
 
 
-def _labeled(span: Span, source: Source) -> Part:
+def _labeled(span: Span, source: ClusterSource) -> Part:
     data = source.read(span)
     assert data.labels is not None
     has_label = data.labels.is_not_null()
     return Part(data.X.filter(has_label), data.labels.filter(has_label).to_frame("label"))
 
 
-def with_quantities(rows: Partitions, target: str) -> Partitions:
+def _labels_alone(part: Part) -> Part:
+    return replace(part, X=None)
+
+
+def _with_quantities(rows: Partitions, target: str) -> Partitions:
     rows = rows.transformed(_quantities, target)
     if len(ends := set(rows.apply(_ends).reduce(total))) < 2:
         raise ValueError(f"The target, {shown(target)}, has only one value, {ends.pop():g}.")
@@ -213,18 +259,9 @@ def _quantities(part: Part, target: str) -> Part:
     return replace(part, y=values.to_numpy())
 
 
-@dataclass(frozen=True)
-class Classes:
-    """By each class's key: its commonest spelling, its rows, and the model's label for it."""
-
-    spellings: dict[str, str]
-    counts: dict[str, int]
-    labels: dict[str, Any]
-
-
-def with_classes(rows: Partitions, target: str) -> tuple[Partitions, Classes]:
+def _with_classes(rows: LabeledRows, target: str) -> LabeledRows:
     """Labels that differ only in case, spaces or the form of a number become one class."""
-    found = rows.apply(_label_counts, target).reduce(total)
+    found = rows.X.apply(_label_counts, target).reduce(total)
     texts = pl.Series(sorted(found, key=lambda text: (-found[text], text)))
     firsts: dict[str, tuple[str, str]] = {}
     key_of, counts = {}, Counter[str]()
@@ -237,10 +274,12 @@ def with_classes(rows: Partitions, target: str) -> tuple[Partitions, Classes]:
     keys = sorted(counts)
     labels = typed_labels(keys)
     places = {text: keys.index(key) for text, key in key_of.items()}
-    classes = Classes(
-        dict(firsts.values()), dict(counts), dict(zip(keys, labels.tolist(), strict=True))
+    return replace(
+        rows,
+        X=rows.X.transformed(_classes, places, labels),
+        spellings=dict(firsts.values()),
+        class_counts=dict(sorted(counts.items())),
     )
-    return rows.transformed(_classes, places, labels), classes
 
 
 def _require_few(n_labels: int, most: int, target: str) -> None:

@@ -2,14 +2,14 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from softmargin._runtime.arrays import Indices, Mask
+from softmargin._runtime.arrays import Floats, Indices, Mask
 from softmargin._tables.cells.conventions import Conventions
 from softmargin._tables.cells.labels import respelled, usual_spellings
 from softmargin._tables.cells.number_marks import plain_numbers
@@ -17,7 +17,6 @@ from softmargin._tables.cells.values import counted, find_columns, label_text, l
 from softmargin._tables.data_file import CSV as CSV
 from softmargin._tables.data_file import LIBSVM as LIBSVM
 from softmargin._tables.data_file import PARQUET, DataFile, opened
-from softmargin._tables.features.marks import nominal_name
 from softmargin._tables.formats.libsvm import SparseTable, joined, libsvm_tables
 from softmargin._tables.formats.parquet import typed_table
 from softmargin._tables.layout.header import Expected, is_unnamed
@@ -56,7 +55,9 @@ class Dataset:
 
     `labels` is null where a row has none, and None where the file has no target column.
     `written` has the file's columns (for LIBSVM text, the label) as the user wrote them.
-    `broken` marks the rows in which the label's cell cannot be told.
+    `broken` marks the rows of the wrong length, whose label cannot be located.
+    `categorical` names the columns that the file declares to be codes.
+    `votes` has each row's support for a guessed way of reading the file, as in `Convention`.
     """
 
     path: Path
@@ -68,6 +69,8 @@ class Dataset:
     notes: list[str]
     groups: pl.Series | None = None
     broken: Mask | None = None
+    categorical: tuple[str, ...] = ()
+    votes: dict[str, Floats] = field(default_factory=dict)
 
 
 @contextmanager
@@ -111,11 +114,13 @@ def read_training(
         decimal=conventions.decimal.learned,
         dates=conventions.dates.learned,
     )
-    marks: dict[str, Any] = conventions.decimal.votes | conventions.dates.votes
-    for name in sorted(table.coded.intersection(data.X.columns)):
-        marks[nominal_name(name)] = np.ones(len(data.X), dtype=bool)
-    X = data.X.hstack([pl.Series(name, values) for name, values in marks.items()])
-    return replace(data, X=X, labels=respelled(data.labels, spellings), layout=layout)
+    return replace(
+        data,
+        labels=respelled(data.labels, spellings),
+        layout=layout,
+        categorical=tuple(sorted(table.coded.intersection(data.X.columns))),
+        votes=conventions.decimal.votes | conventions.dates.votes,
+    )
 
 
 def read_for_model(

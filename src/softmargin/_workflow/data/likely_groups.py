@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from softmargin._guarantees.holdout.splitting import Groups
-from softmargin._guarantees.wording import WARNING
+from softmargin._guarantees.notes import Note, warning
 from softmargin._tables.cells.values import shown
 
 _FEWEST_GROUPS, _MOST_ROWS = 8, 200_000
@@ -20,7 +20,9 @@ _NAME = re.compile(rf"(?:{_SUBJECTS})(?:id|no|nr|number|code|name)?|id", re.IGNO
 _ODD, _FEWEST_TO_JUDGE = 0.05, 10
 
 
-def likely_group_notes(X: Any, y: Any, is_classification: bool, groups: Groups | None) -> list[str]:
+def likely_group_notes(
+    X: Any, y: Any, is_classification: bool, groups: Groups | None, *, on_dask: bool = False
+) -> list[Note]:
     """A column counts if its values repeat, and by its name or by deciding the label outright.
 
     With `groups` it must repeat across them, as a patient does who gave several samples.
@@ -40,12 +42,12 @@ def likely_group_notes(X: Any, y: Any, is_classification: bool, groups: Groups |
         if not _FEWEST_GROUPS <= n_values <= 0.7 * len(y):
             continue
         if is_named or _decides(cells, y, is_classification):
-            return [
-                f"{WARNING}Column {shown(cells.name)} seems to name groups: its {n_values:,} "
-                f"values have about {len(y) / n_values:,.1f} {unit} each. If rows of one group are "
-                "alike, the certificate is too good for new groups. Then pass "
-                f"--group {shown(cells.name)}."
-            ]
+            message = (
+                f"Column {shown(cells.name)} seems to name groups: its {n_values:,} values have "
+                f"about {len(y) / n_values:,.1f} {unit} each. If rows of one group are alike, the "
+                f"certificate is too good for new groups. Then pass --group {shown(cells.name)}."
+            )
+            return [warning(message + " That needs a fit without --scheduler." * on_dask)]
     return []
 
 

@@ -1,13 +1,14 @@
 """What the labels are: classes or quantities, and which rows have one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from softmargin._guarantees.certificate import Certificate
-from softmargin._runtime.arrays import Indices, Mask
+from softmargin._auto.models import CLASSIFICATION, REGRESSION
+from softmargin._runtime.arrays import Floats, Indices, Mask
+from softmargin._runtime.errors import UnfittableError
 from softmargin._tables.cells.labels import label_keys
 from softmargin._tables.cells.values import (
     by_distinct,
@@ -19,37 +20,64 @@ from softmargin._tables.cells.values import (
     numbers,
     shown,
 )
-from softmargin._tables.features.marks import UNREADABLE
 from softmargin._workflow.data.dataset import MAX_CLASSES, Dataset, column_position
 
-CLASSIFICATION, REGRESSION = "classification", "regression"
 _SURELY_CLASSES, _LIKELY_CLASSES, _POSSIBLY_CLASSES = 20, 50, 100
 _RARE = 5
 _MOST_UNREADABLE = 0.1
-_ONLY_LABELED = "Rows without a label were left out, so the claim is about rows that have one."
 
 
-@dataclass(frozen=True)
-class Sample:
-    """The rows that have a label. `y` is float64, or text with one spelling a class.
+@dataclass(frozen=True, kw_only=True)
+class LabeledRows:
+    """The rows that have a label.
 
-    `spellings` gives each class as the user mostly wrote it. `rows` are positions in the file's
-    rows, and `groups` names each row's group, if a column was set aside for that.
+    Attributes
+    ----------
+    X, y
+        `y` is float64, or each row's class key: one text for all the spellings of a class.
+        On Dask, `X` is the partitions, which hold the labels too, and `y` is None.
+    n_unlabeled : int
+        How many of the file's rows were left out.
+    spellings, class_counts : dict
+        By class key: its commonest spelling in the file, and its rows.
+    groups : ndarray or None
+        Each row's group.
+    unreadable : ndarray of bool or None
+        Rows whose label cannot be read, and is a placeholder in `y`. They are never trained on,
+        and count as errors when tested.
+    votes : dict
+        As in `Dataset`.
     """
 
     X: Any
     y: Any
+    n_rows: int
     n_unlabeled: int
-    spellings: dict[str, str]
     notes: list[str]
-    rows: Any = None
+    spellings: dict[str, str] = field(default_factory=dict)
+    class_counts: dict[str, int] = field(default_factory=dict)
     groups: Any = None
+    unreadable: Mask | None = None
+    votes: dict[str, Floats] = field(default_factory=dict)
 
-    def qualified(self, certificate: Certificate) -> Certificate:
-        """The certificate, saying so if it does not speak for all the file's rows."""
-        if not self.n_unlabeled:
-            return certificate
-        return replace(certificate, notes=(*certificate.notes, _ONLY_LABELED))
+    @property
+    def n_unreadable(self) -> int:
+        return 0 if self.unreadable is None else int(self.unreadable.sum())
+
+    def readable(self, positions: Indices) -> Indices:
+        return positions if self.unreadable is None else positions[~self.unreadable[positions]]
+
+    def check_reading(self, training: Indices) -> None:
+        """Refuse training rows that alone would not have been read as the whole file was.
+
+        Otherwise held-out rows would influence how the model's cells are parsed.
+        """
+        for flag, votes in self.votes.items():
+            if not votes[training].sum() > 0:
+                raise UnfittableError(
+                    "Too few rows show how this file writes its numbers or dates. "
+                    f"Say it with {flag}"
+                )
 
 
 def likely_task(labels: pl.Series) -> str:
@@ -63,7 +91,7 @@ def likely_task(labels: pl.Series) -> str:
 
 
 def could_be_either(labels: pl.Series) -> bool:
-    """Whole numbers with as many values as the alphabet or as people's ages."""
+    """Whole numbers with 21 to 100 values, which may be classes (letters) or quantities (ages)."""
     values = numbers(labels)
     n_distinct = values.n_unique()
     whole = not values.has_nulls() and (values == values.floor()).all()
@@ -82,12 +110,8 @@ def given_labels(data: Dataset) -> pl.Series:
     return data.labels
 
 
-def labeled_sample(data: Dataset, task: str, *, count_unreadable: bool = False) -> Sample:
-    """A row whose label cannot be read is refused, or with `count_unreadable` kept and marked.
-
-    It then has a stand-in for a label, so its users need `readable_rows` and
-    `wrong_where_unreadable`.
-    """
+def labeled_sample(data: Dataset, task: str, *, count_unreadable: bool = False) -> LabeledRows:
+    """A row whose label cannot be read is refused, or with `count_unreadable` kept and flagged."""
     labels = given_labels(data)
     labels = feature_text(labels) if task == REGRESSION else labels  # "-" can only be a gap there
     written = data.written.to_series(column_position(data.layout.target, data.written.columns))
@@ -109,18 +133,27 @@ def labeled_sample(data: Dataset, task: str, *, count_unreadable: bool = False) 
             f"{data.lines[rows[unreadable.argmax()]]}). Such a row is not learned from, and "
             "counts as an error when tested."
         )
-        X = X.hstack([pl.Series(UNREADABLE, unreadable)])
         labels = labels.set(pl.Series(unreadable), None)
-    groups = _groups(data, rows)
+    found = LabeledRows(
+        X=X,
+        y=None,
+        n_rows=len(rows),
+        n_unlabeled=n_unlabeled,
+        notes=notes,
+        groups=_groups(data, rows),
+        unreadable=unreadable if unreadable.any() else None,
+        votes={flag: votes[rows] for flag, votes in data.votes.items()},
+    )
     if task == REGRESSION:
         values = numbers(labels)
-        y = values.fill_null(values.median()).to_numpy()
-        return Sample(X, y, n_unlabeled, {}, notes, rows, groups)
+        return replace(found, y=values.fill_null(values.median()).to_numpy())
     keys = by_distinct(class_keys, labels)
     spellings, merged = _spellings(keys, written)
+    counts = dict(sorted(keys.drop_nulls().alias("key").value_counts().iter_rows()))
     if keys.has_nulls():
         keys = keys.fill_null(keys.drop_nulls().mode().min())
-    return Sample(X, keys.to_numpy(), n_unlabeled, spellings, notes + merged, rows, groups)
+    y = keys.to_numpy()
+    return replace(found, y=y, notes=notes + merged, spellings=spellings, class_counts=counts)
 
 
 def _unreadable(
@@ -177,27 +210,7 @@ def _groups(data: Dataset, rows: Indices) -> Any:
     return label_keys(names).to_numpy()
 
 
-def readable_rows(X: Any, y: Any) -> tuple[Any, Any]:
-    """The rows to learn from: those that `labeled_sample` did not mark."""
-    if (marked := _marked(X)) is None:
-        return X, y
-    return X.filter(pl.Series(~marked)), np.asarray(y)[~marked]
-
-
-def wrong_where_unreadable(predicted: Any, X: Any) -> Any:
-    """The predictions, with one that no label can match on each marked row."""
-    if (marked := _marked(X)) is None:
-        return predicted
-    return np.where(marked, np.nan if predicted.dtype.kind == "f" else "", predicted)
-
-
-def _marked(X: Any) -> Mask | None:
-    if isinstance(X, pl.DataFrame) and UNREADABLE in X.columns:
-        return X.get_column(UNREADABLE).to_numpy()
-    return None
-
-
-def check_learnable(sample: Sample, task: str, target: str) -> list[str]:
+def check_learnable(sample: LabeledRows, task: str, target: str) -> list[str]:
     """Refuse a target that cannot be learnt, and return doubts about one that can."""
     counts = pl.Series("label", sample.y).value_counts(name="n").sort("label")
     if len(counts) < 2:

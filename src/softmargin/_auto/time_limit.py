@@ -12,18 +12,16 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from softmargin._auto.models import with_supported
 from softmargin._guarantees.holdout.training import train
 from softmargin._runtime.arrays import Indices, Rows
 from softmargin._runtime.deadline import Deadline
-from softmargin._workflow.models import with_supported
 
 _FIRST_ROWS = 500
 _TIMED_PREDICTIONS = 300
 _HELD_OUT_PER_ROW = 3 / 7
 _LEAST_SECONDS = 0.25
 _LEAST_GROWTH, _MOST_GROWTH = 1.3, 4.0
-# How a fit's time grows with its rows, where that is not as the square.
-_POWERS = {"KernelRidge": 3, "GaussianProcessRegressor": 3, "NystromSVC": 1, "NystromRidge": 1}
 
 
 def limited(estimator: Any, deadline: Deadline) -> Any:
@@ -34,19 +32,22 @@ def limited(estimator: Any, deadline: Deadline) -> Any:
 
 def fit_in_time(
     estimator: Any,
-    wrap: Callable[[Any], Any],
     X: Rows,
     y: Any,
     deadline: Deadline,
     seed: int,
     *,
+    power: int = 2,
+    wrap: Callable[[Any], Any] | None = None,
     balanced: bool = False,
     groups: Indices | None = None,
 ) -> tuple[Any, int]:
-    """The fitted `wrap(estimator)` and its number of rows, leaving time to test it."""
+    """The fitted `wrap(estimator)` and its number of rows, leaving time to test it.
+
+    A fit's time is taken to grow as this `power` of its rows.
+    """
     n = len(y)
     order = np.random.default_rng(seed).permutation(n)
-    power = _POWERS.get(type(estimator).__name__, 2)
     size = n if deadline.remaining == math.inf else min(n, _FIRST_ROWS)
     while size < n and (y[order[:size]] == y[order[0]]).all():
         size = min(n, 2 * size)
@@ -55,8 +56,9 @@ def fit_in_time(
         start = time.monotonic()
         sample = (X, y) if size == n else (X[order[:size]], y[order[:size]])
         own = groups if groups is None or size == n else groups[order[:size]]
-        model = train(wrap(limited(estimator, deadline)), *sample, balanced=balanced, groups=own)
-        if finished and deadline.passed and power < 3:
+        model = limited(estimator, deadline)
+        model = train(wrap(model) if wrap else model, *sample, balanced=balanced, groups=own)
+        if finished and deadline.passed and power < 3:  # a factorization does not stop early
             return finished
         finished = model, size
         if size == n:

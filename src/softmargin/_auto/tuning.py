@@ -1,4 +1,4 @@
-"""Choosing settings: a grid, by a tuner where there is one, then steps to better neighbors.
+"""Choosing settings: a grid search where the model has one, then steps to better neighbors.
 
 Both use a small sample. With many rows, the steps go on from there on a larger
 sample, since the best settings shift as the rows grow.
@@ -9,41 +9,30 @@ import math
 import warnings
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.base import clone, is_classifier
 from sklearn.utils.class_weight import compute_sample_weight
 
-from softmargin._estimators.search.kernel_ridge_cv import KernelRidgeCV
-from softmargin._estimators.search.svc_cv import SVCCV
-from softmargin._estimators.search.svr_cv import SVRCV
+from softmargin._auto.grids import Axis
+from softmargin._auto.models import Model, with_supported
+from softmargin._auto.time_limit import limited
 from softmargin._guarantees.holdout.splitting import Split, fold_numbers
 from softmargin._guarantees.holdout.training import train
 from softmargin._runtime.arrays import Floats, Indices, Rows
 from softmargin._runtime.deadline import Deadline
+from softmargin._runtime.errors import UnfittableError
 from softmargin._runtime.threads import Workers
-from softmargin._workflow.grids import Dial, dials_of
-from softmargin._workflow.models import with_supported
-from softmargin._workflow.time_limit import limited
 from softmargin.kernels import RADIAL_NAMES
 
-_PILOT_SAMPLE = 1000
-_SMALL_SAMPLE = 1500
-_LARGE_SAMPLE = 6000
-# A Nystrom fit's time is linear in its rows and cubic in its centers.
-_NYSTROM_SAMPLE, _TRIAL_CENTERS = 20_000, 500
+_SMALL_SAMPLE, _ROWS_FOR_ONE_FOLD = 1500, 1000
+_TRIAL_CENTERS = 500  # a Nystrom fit's time is cubic in its centers
 _SMALL_STEPS, _LARGE_STEPS = 10, 2
-# On a small sample every row is a center, so a Nystrom model is the exact one.
-_TUNERS: dict[str, Callable[[], Any]] = {
-    "SVC": SVCCV,
-    "SVR": SVRCV,
-    "KernelRidge": KernelRidgeCV,
-    "NystromSVC": lambda: SVCCV(loss="squared_hinge"),
-    "NystromRidge": KernelRidgeCV,
-}
 
-Point = tuple[int, ...]  # a position on each dial
+Point = tuple[int, ...]  # a position on each axis
 
 
 @dataclass(frozen=True)
@@ -60,6 +49,7 @@ class Stage:
 
 
 def tune(
+    model: Model,
     estimator: Any,
     X: Rows,
     y: Any,
@@ -76,38 +66,62 @@ def tune(
     `on_progress` is given the share of the work that is done, as a rough guess.
     """
     order = np.random.default_rng(seed).permutation(len(y))
-    if hasattr(estimator, "optimizer"):
+    if model.tunes_by_likelihood:
         if groups is not None:  # or the likeliest prior is one that recognizes a group's other rows
             order = order[np.sort(np.unique(groups[order], return_index=True)[1])]
-        pilot = order[:_PILOT_SAMPLE]
+        pilot = order[: model.tuning_rows]
         prior = _likeliest_prior(estimator, X[pilot], y[pilot], deadline)
         return {name: value for name, value in prior.items() if name not in fixed}, []
-    dials = [dial for dial in dials_of(estimator, X) if dial.name not in fixed]
-    if not dials:
+    axes = _free_axes(model, estimator, X, fixed)
+    if not axes:
         return {}, []
-    coarse = list(itertools.product(*(dial.coarse for dial in dials)))
-    trial, large = with_supported(clone(estimator), n_jobs=1, probability=False), _LARGE_SAMPLE
+    starts = list(itertools.product(*(axis.starts for axis in axes)))
+    trial = with_supported(clone(estimator), n_jobs=1, probability=False)
     if hasattr(trial, "n_centers"):
-        trial.n_centers, large = min(trial.n_centers, _TRIAL_CENTERS), _NYSTROM_SAMPLE
+        trial.n_centers = min(trial.n_centers, _TRIAL_CENTERS)
     folds = _Folds(_classes_in_turn(order, y) if balanced else order, groups, y, balanced)
     n_fits = itertools.count(1)
 
     def on_fit() -> None:
-        on_progress(1 - math.exp(-next(n_fits) / (8 * len(dials))))
+        on_progress(1 - math.exp(-next(n_fits) / (8 * len(axes))))
 
     with Workers(getattr(estimator, "n_jobs", None)) as workers, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # a trial that does not converge is judged by its loss
-        search = _Search(trial, X, y, dials, balanced, deadline, workers, on_fit)
+        search = _Search(trial, X, y, axes, balanced, deadline, workers, on_fit)
         splits = folds.of_size(_SMALL_SAMPLE, is_classifier(trial))
-        if hasattr(estimator, "hidden_layer_sizes") and len(y) > _PILOT_SAMPLE:
-            del splits[1:]  # a network's fits are slow, and one fold is enough for its one dial
-        if (best := search.by_tuner(splits)) is None:
-            best = search.descend(coarse, splits, _SMALL_STEPS)
-        elif any(dial.may_improve_beyond(at) for dial, at in zip(dials, best, strict=True)):
+        if model.single_fold and len(y) > _ROWS_FOR_ONE_FOLD:
+            del splits[1:]
+        if (best := search.on_grid(model, splits)) is None:
+            best = search.descend(starts, splits, _SMALL_STEPS)
+        elif any(axis.continues_beyond(at) for axis, at in zip(axes, best, strict=True)):
             best = search.descend([best], splits, _SMALL_STEPS)
-        if (size := min(large, 2 * len(y) // 5)) >= 2 * _SMALL_SAMPLE:
+        if (size := min(model.tuning_rows, 2 * len(y) // 5)) >= 2 * _SMALL_SAMPLE:
             best = search.descend([best], folds.of_size(size, is_classifier(trial)), _LARGE_STEPS)
     return search.settings(best), search.stages
+
+
+def _free_axes(model: Model, estimator: Any, X: Rows, fixed: Collection[str]) -> list[Axis]:
+    """The model's grid, less what the user fixed and what its kernel does not use."""
+    has_gamma = getattr(estimator, "kernel", None) not in (None, "linear", "cosine")
+    return [
+        axis.times(1 / _total_variance(X) if axis.name == "gamma" else 1.0)
+        for axis in model.grid
+        if axis.name not in fixed and (axis.name != "gamma" or has_gamma)
+    ]
+
+
+def _total_variance(X: Rows) -> float:
+    """The sum of the columns' variances, which is half the mean squared distance between rows."""
+    if sp.issparse(X):
+        total = (X.data @ X.data) / X.shape[0] - np.square(X.mean(axis=0)).sum()
+    else:
+        total = X.var(axis=0).sum()
+    return float(total) if total > 1e-12 else 1.0
+
+
+def _is_searchable(name: str, value: Any) -> bool:
+    """A grid search takes only finite numbers, so neither C=inf nor gamma="scale"."""
+    return isinstance(value, Real) and math.isfinite(value) and (name == "epsilon" or value != 0)
 
 
 def _likeliest_prior(process: Any, X: Rows, y: Any, deadline: Deadline) -> dict[str, Any]:
@@ -118,7 +132,7 @@ def _likeliest_prior(process: Any, X: Rows, y: Any, deadline: Deadline) -> dict[
 
 
 def _classes_in_turn(order: Indices, y: Any) -> Indices:
-    """Where classes weigh the same, a sample may as well have all that there is of a rare one."""
+    """One row of each class in turn, so that a small sample has all the rows of a rare class."""
     order = order[y[order].argsort(kind="stable")]
     place_in_class = np.arange(len(y)) - y[order].searchsorted(y[order])
     return order[place_in_class.argsort(kind="stable")]
@@ -149,7 +163,7 @@ class _Search:
     estimator: Any
     X: Rows
     y: Any
-    dials: list[Dial]
+    axes: list[Axis]
     balanced: bool
     deadline: Deadline
     workers: Workers
@@ -157,18 +171,21 @@ class _Search:
     stages: list[Stage] = field(default_factory=list)
 
     def settings(self, point: Point) -> dict[str, Any]:
-        return {dial.name: dial.values[at] for dial, at in zip(self.dials, point, strict=True)}
+        return {axis.name: axis.values[at] for axis, at in zip(self.axes, point, strict=True)}
 
-    def by_tuner(self, splits: list[Split]) -> Point | None:
-        """The best point in the dials' windows, if a tuning estimator can search them together."""
-        kind, own = _TUNERS.get(type(self.estimator).__name__), self.estimator.get_params()
-        if kind is None or own["kernel"] not in RADIAL_NAMES or self.deadline.passed:
+    def on_grid(self, model: Model, splits: list[Split]) -> Point | None:
+        """The best point in the axes' windows, or None if the model's grid search cannot help."""
+        own = self.estimator.get_params()
+        if not model.grid_search or own["kernel"] not in RADIAL_NAMES:
             return None
-        grid = {name: [own[name]] for name in ("C", "alpha", "gamma", "epsilon") if name in own}
-        grid |= {dial.name: [dial.values[at] for at in dial.window] for dial in self.dials}
+        grid = {axis.name: [own[axis.name]] for axis in model.grid}
+        grid |= {axis.name: [axis.values[at] for at in axis.window] for axis in self.axes}
+        if self.deadline.passed or not all(_is_searchable(name, grid[name][0]) for name in grid):
+            return None
         scoring = "balanced_accuracy" if self.balanced else None
         rows = np.unique(np.concatenate(splits[0]))
         folds = [(rows.searchsorted(train), rows.searchsorted(test)) for train, test in splits]
+        del own["degree"]  # these kernels have none, and a search accepts fewer values of it
         settings = own | {f"{name}s": values for name, values in grid.items()}
         settings |= {
             "cv": folds,
@@ -177,15 +194,15 @@ class _Search:
             "n_jobs": self.workers.count,
         }
         try:
-            tuner = limited(with_supported(kind(), **settings), self.deadline)
+            tuner = limited(with_supported(model.grid_search(), **settings), self.deadline)
             best = tuner.fit(self.X[rows], self.y[rows]).best_params_
-        except ValueError:  # a setting that only the plain estimator takes, such as C=inf
+        except UnfittableError:  # too few rows of some class for these folds
             return None
         self.on_fit()
         results = tuner.cv_results_
-        tried = [{dial.name: each[dial.name] for dial in self.dials} for each in results["params"]]
+        tried = [{axis.name: each[axis.name] for axis in self.axes} for each in results["params"]]
         self._record("grid", tried, is_classifier(tuner) - results["mean_test_score"], splits)
-        return tuple(dial.values.index(best[dial.name]) for dial in self.dials)
+        return tuple(axis.values.index(best[axis.name]) for axis in self.axes)
 
     def descend(self, starts: list[Point], splits: list[Split], n_steps: int) -> Point:
         """From the best start, move while a neighbor is better. The earlier point wins a tie."""
@@ -217,7 +234,7 @@ class _Search:
     def _neighbors(self, point: Point) -> list[Point]:
         steps = np.eye(len(point), dtype=int)
         moved = [np.add(point, sign * step) for step in steps for sign in (-1, 1)]
-        sizes = [len(dial.values) for dial in self.dials]
+        sizes = [len(axis.values) for axis in self.axes]
         return [tuple(near.tolist()) for near in moved if ((near >= 0) & (near < sizes)).all()]
 
     def _loss(self, point: Point, split: Split, weights: Floats) -> float:
@@ -228,7 +245,7 @@ class _Search:
         model = limited(self.estimator, self.deadline).set_params(**self.settings(point))
         try:
             train(model, self.X[training], self.y[training], balanced=self.balanced, groups=None)
-        except ValueError:  # such as a nu that these class sizes do not allow
+        except UnfittableError:  # such as a nu that these class sizes do not allow
             return math.inf
         if self.deadline.passed:
             return math.inf
