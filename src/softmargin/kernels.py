@@ -23,6 +23,7 @@ from softmargin._runtime.arrays import Floats, Rows, summed_by
 __all__ = [
     "RBF",
     "Constant",
+    "Exponential",
     "Function",
     "Kernel",
     "Laplacian",
@@ -237,6 +238,13 @@ class Laplacian(Radial):
     """k(x, y) = exp(−gamma ‖x − y‖₁)."""
 
     name, title, norm, power = "laplacian", "Laplacian", 1, 1
+
+
+@dataclass(frozen=True)
+class Exponential(Radial):
+    """k(x, y) = exp(−gamma ‖x − y‖₂), also known as the Matérn kernel with ν = ½."""
+
+    name, title, norm, power = "exponential", "Euclidean exponential", 2, 1
 
 
 @dataclass(frozen=True)

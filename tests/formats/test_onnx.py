@@ -229,7 +229,7 @@ def test_a_certified_fits_probabilities_agree_with_its_labels():
     assert json.loads(facts["certificate"])["upper_bound"] == fit.certificate.upper_bound
 
 
-@pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian", "exponential"])
 @pytest.mark.parametrize("apart", [0, 1e7])
 def test_an_offset_costs_no_digits_even_between_far_clusters(kernel, apart, monkeypatch):
     monkeypatch.setattr(kernel_sums, "_PANEL", 7)

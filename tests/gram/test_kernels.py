@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
+from scipy.spatial.distance import cdist
 from sklearn.metrics import pairwise
 
 from softmargin import kernels
@@ -14,6 +15,7 @@ PEERS = [
     (kernels.Linear(), pairwise.linear_kernel),
     (kernels.RBF(0.1), lambda X, Y: pairwise.rbf_kernel(X, Y, 0.1)),
     (kernels.Laplacian(0.1), lambda X, Y: pairwise.laplacian_kernel(X, Y, 0.1)),
+    (kernels.Exponential(0.1), lambda X, Y: np.exp(-0.1 * cdist(X, Y))),
     (kernels.Sigmoid(0.1, -1), lambda X, Y: pairwise.sigmoid_kernel(X, Y, 0.1, -1)),
     *(
         (kernels.Polynomial(p, 0.1, 1), lambda X, Y, p=p: (0.1 * X @ Y.T + 1) ** p)
@@ -106,7 +108,7 @@ def test_bad_parameters_are_refused(make):
         make()
 
 
-@pytest.mark.parametrize("kernel", [peer[0] for peer in PEERS[:4]])
+@pytest.mark.parametrize("kernel", [peer[0] for peer in PEERS[:5]])
 def test_empty_columns_cost_nothing(kernel):
     def spread_out(X):
         narrow = sp.csr_array(X)

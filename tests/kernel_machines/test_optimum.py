@@ -95,7 +95,7 @@ def test_nu_classifier(kernel):
 
 
 @pytest.mark.parametrize(("nu", "tol", "accuracy"), [(0.3, 1e-8, 1e-6), (1e-6, 1e-3, 1e-2)])
-@pytest.mark.parametrize("kernel", ["rbf", "laplacian", "poly"])
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian", "exponential", "poly"])
 def test_one_class(kernel, nu, tol, accuracy):
     X, _, _, K, weights, _, settings = problem(kernel, seed=6)
     model = sm.OneClassSVM(nu=nu, **settings | {"tol": tol}).fit(X, sample_weight=weights)

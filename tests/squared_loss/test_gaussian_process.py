@@ -53,7 +53,7 @@ def test_scikit_learns_fitted_prior():
     [
         (kernels.RBF(0.4), 1),
         (kernels.Laplacian(1e3) + kernels.Linear() + 0.5, 2),
-        (kernels.Polynomial(3, 0.2, 1.5) * kernels.Laplacian(0.3), 3),
+        (kernels.Polynomial(3, 0.2, 1.5) * kernels.Exponential(0.3), 3),
         (kernels.Polynomial(2) + kernels.Polynomial(0) * kernels.Function(kernels.RBF()), 2),
         ((kernels.Polynomial(2, 0.5, 1).normalized() + 2 * kernels.Linear()).normalized(), 3),
     ],
