@@ -2,19 +2,21 @@
 
 Compiled functions are serial and release the GIL; parallelism comes from `threads.Workers`,
 because numba's own thread pools break under fork or when two Python threads enter them.
-numba's disk cache misses edits to a callee in another file, so keep callers and callees together.
-One that Python calls returns no array: numba turns a Ctrl-C during that return into a SystemError.
+Import a callee or a constant at module level by `from softmargin...`, so that the disk cache sees
+edits to it. A function that Python calls must not return an array: numba turns a Ctrl-C during that
+return into a SystemError.
 """
 
-import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+
+from softmargin._runtime.jit_cache import DiskCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -38,22 +40,11 @@ def _interrupts_deferred() -> Iterator[None]:
         handler(*received[0])
 
 
-def _keep_cache_files_apart(dispatcher: Any) -> None:
-    """numba numbers its files, so two processes compiling for different types can overwrite each
-    other's and leave the index pointing at the wrong code. Names of their own prevent that."""
-    index: Any = getattr(getattr(dispatcher, "_cache", None), "_cache_file", None)
-    if numbered := getattr(index, "_data_name", None):
-        index._data_name = lambda number: numbered(number).replace(".nbc", f".{os.getpid()}.nbc")
-
-
 def _compile(function: Function, **changes: Any) -> Function:
-    options = OPTIONS | changes
-    try:
-        dispatcher = numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # no writable folder for the cache
-        dispatcher = numba.njit(**options)(function)
-    _keep_cache_files_apart(dispatcher)
+    dispatcher = numba.njit(**OPTIONS | changes)(function)
     if hasattr(dispatcher, "compile"):  # not under NUMBA_DISABLE_JIT
+        with suppress(Exception):  # without a cache, each process compiles for itself
+            dispatcher._cache = DiskCache(function)
         dispatcher.compile = _interrupts_deferred()(dispatcher.compile)
     return cast(Function, dispatcher)
 
