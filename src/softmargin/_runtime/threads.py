@@ -2,15 +2,12 @@
 
 import functools
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from types import TracebackType
 from typing import Any, Self, TypeVar
-
-import joblib
-import scipy.linalg  # noqa: F401  (its BLAS must be loaded before threadpoolctl looks for it)
-from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -18,6 +15,8 @@ Result = TypeVar("Result")
 
 @functools.cache
 def _usable_cores() -> int:
+    import joblib
+
     return int(joblib.cpu_count())
 
 
@@ -31,38 +30,69 @@ def thread_count(n_jobs: int | None) -> int:
     return n_jobs if n_jobs > 0 else max(1, _usable_cores() + 1 + n_jobs)
 
 
+def _blas() -> tuple[Any, Any]:
+    """Controllers of the libraries whose limit is per thread, and of those with one a process."""
+    return _find_blas("scipy.linalg" in sys.modules)
+
+
+@functools.cache
+def _find_blas(has_scipy: bool) -> tuple[Any, Any]:
+    """The search is slow, so it is repeated only once SciPy has loaded a BLAS of its own."""
+    from threadpoolctl import ThreadpoolController
+
+    blas = ThreadpoolController().select(user_api="blas")
+    per_thread, shared = [], []
+    for library in blas.info():
+        is_local = library["internal_api"] == "mkl" or library.get("threading_layer") == "openmp"
+        (per_thread if is_local else shared).append(library["filepath"])
+    return blas.select(filepath=per_thread), blas.select(filepath=shared)
+
+
 class _SerialBlas:
-    """Counts its users, since BLAS's setting is process-wide and fits may overlap in threads."""
+    """A context in which BLAS runs on one thread. It may nest, and overlap between threads.
+
+    Each thread opens threadpoolctl's own context for the per-thread libraries, such as MKL.
+    OpenBLAS has one limit for the process, so the first thread in sets it and the last one out
+    restores it. threadpoolctl ignores all threads but the one that last set that limit, until that
+    thread closes its context. So contexts close under the lock, before another thread can leave.
+    """
 
     def __init__(self) -> None:
-        self._libraries: list[Any] | None = None
-        self._original: list[int] = []
-        self._users = 0
+        self._original: dict[Any, int] = {}  # the process-wide limits that we have changed
+        self._threads: dict[int, tuple[Any, int]] = {}  # each one's context and nesting depth
         self._lock = threading.Lock()
         if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._renew_lock)
+            os.register_at_fork(after_in_child=self._after_fork)
 
-    def _renew_lock(self) -> None:
-        self._lock = threading.Lock()
+    def _after_fork(self) -> None:
+        self._lock, thread = threading.Lock(), threading.get_ident()
+        self._threads = {thread: self._threads[thread]} if thread in self._threads else {}
 
     def __enter__(self) -> None:
+        (per_thread, shared), thread = _blas(), threading.get_ident()
         with self._lock:
-            if self._libraries is None:
-                self._libraries = ThreadpoolController().select(user_api="blas").lib_controllers
-            if self._users == 0:
-                # Ctrl-C may have cut the last restoration short, and then those counts still stand.
-                self._original = self._original or [each.num_threads for each in self._libraries]
-                for library in self._libraries:
-                    library.set_num_threads(1)
-            self._users += 1
+            context, depth = self._threads.get(thread, (None, 0))
+            if depth == 0:
+                context = per_thread.limit(limits=1).__enter__()
+                for library in shared.lib_controllers:
+                    if (count := library.get_num_threads()) != 1:
+                        library.set_num_threads(1)
+                        if library.get_num_threads() == 1:  # or the user's thread is in control
+                            self._original.setdefault(library, count)
+            self._threads[thread] = context, depth + 1
 
     def __exit__(self, *_: object) -> None:
+        thread = threading.get_ident()
         with self._lock:
-            self._users -= 1
-            if self._users == 0:
-                for library, count in zip(self._libraries or [], self._original, strict=True):
+            context, depth = self._threads.pop(thread)
+            if depth > 1:
+                self._threads[thread] = context, depth - 1
+                return
+            if not self._threads:
+                for library, count in self._original.items():
                     library.set_num_threads(count)
-                self._original = []
+                self._original = {}
+            context.__exit__(None, None, None)
 
 
 serial_blas = _SerialBlas()
@@ -81,7 +111,9 @@ class Workers:
     def __enter__(self) -> Self:
         serial_blas.__enter__()
         if self.count > 1:
-            self._pool = ThreadPoolExecutor(self.count - 1, thread_name_prefix="softmargin")
+            self._pool = ThreadPoolExecutor(
+                self.count - 1, "softmargin", initializer=lambda: _blas()[0].limit(limits=1)
+            )
         return self
 
     def __exit__(
