@@ -1,5 +1,6 @@
 """What shows only in a process of its own."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -7,6 +8,10 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+
+from softmargin import _cli
+from softmargin._cli import printing
+from softmargin._cli.files import check_output
 
 # A fit that never returns to Python, as a long factorization does not.
 ENDLESS_FIT = """
@@ -53,6 +58,67 @@ def test_ctrl_c_does_not_wait_for_the_work(tmp_path):
             process.kill()
     assert process.returncode == 130
     assert (tmp_path / "model").read_text() == "precious"
+
+
+# Two outputs at once, as `export` has.
+TERMINATED_WRITE = """
+import signal
+from pathlib import Path
+from softmargin._formats.atomic import replacing
+
+with replacing(Path("model")) as first, replacing(Path("other")):
+    first.write(b"half")
+    signal.raise_signal(signal.SIGTERM)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends SIGTERM")
+def test_sigterm_leaves_the_old_file_and_no_other(tmp_path):
+    (tmp_path / "model").write_text("precious")
+    result = subprocess.run([sys.executable, "-c", TERMINATED_WRITE], cwd=tmp_path)
+    assert result.returncode == -signal.SIGTERM
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"model": "precious"}
+
+
+@pytest.mark.parametrize("is_pipe", [False, True], ids=["closed", "broken pipe"])
+def test_files_are_written_though_stdout_is_gone(is_pipe, garden, tmp_path, monkeypatch):
+    def broken_pipe(*_, **__):
+        raise BrokenPipeError
+
+    garden(60).drop("size").write_csv(tmp_path / "data.csv")
+    command = "softmargin fit data.csv --model linear --set C=1 -o model --report page.html"
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", command.split())
+    monkeypatch.setattr(os, "_exit", sys.exit)
+    monkeypatch.setattr("softmargin._report.page.report_page", lambda *_: "<html>")
+    if is_pipe:
+        monkeypatch.setattr(printing, "say", broken_pipe)
+    else:
+        monkeypatch.setattr(sys, "stdout", None)
+    with pytest.raises(SystemExit, match="141" if is_pipe else "0"):
+        _cli.main()
+    assert {path.name for path in tmp_path.iterdir()} == {"data.csv", "model", "page.html"}
+
+
+def test_patterns_are_not_expanded_on_windows(monkeypatch):
+    options = {}
+    monkeypatch.setattr(_cli, "app", options.update)
+    _cli.main()
+    assert options["windows_expand_args"] is False
+
+
+def test_an_unwritable_folder_is_tried_once(tmp_path, monkeypatch):
+    """On Windows such a folder passes os.access, and tempfile then tries name after name."""
+    attempts = []
+
+    def denied(path, *_, **__):
+        attempts.append(path)
+        raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr(os, "open", denied)
+    with pytest.raises(ValueError, match="cannot write there"):
+        check_output(tmp_path / "model")
+    assert [Path(path).suffix for path in attempts] == [".tmp"]
 
 
 def test_the_demo_writes_the_data_that_it_promises(tmp_path):

@@ -3,6 +3,8 @@
 The numerical packages are imported inside the commands, so that `--help` is quick.
 """
 
+import os
+import sys
 from typing import Annotated
 
 import typer
@@ -48,4 +50,8 @@ def _root(
 
 
 def main() -> None:
-    app(prog_name="softmargin")
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed, as by `>&-`
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: PTH123, SIM115
+    # On Windows, Typer would expand a quoted 'data/*.parquet' into several arguments.
+    app(prog_name="softmargin", windows_expand_args=False)

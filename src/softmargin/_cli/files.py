@@ -1,9 +1,10 @@
 """The files that the commands read and write."""
 
 import os
-import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from softmargin._formats.atomic import require_writable_folder
 
 if TYPE_CHECKING:
     from softmargin._workflow.table_model import TableModel
@@ -23,7 +24,7 @@ def check_output(output: Path, *inputs: Path, flag: str = "-o") -> None:
         if not os.access(output, os.W_OK):
             raise ValueError(f"{output}: cannot write there (the file is read-only).")
     try:
-        tempfile.TemporaryFile(dir=output.resolve().parent).close()
+        require_writable_folder(output)
     except OSError as error:
         raise ValueError(f"{output}: cannot write there ({error.strerror}).") from error
 

@@ -133,10 +133,12 @@ def fit(
 
             save_with_notes(record.fit, output, record.saved.file_notes())
         certificate, account = record.certificate, record.account
-        say_result(certificate, account, _facts(certificate, account), as_json=as_json)
-        tell("The model was not saved; -o MODEL saves it." if output is None else f"Saved {output}")
-        if report is not None:
-            write_report(report, record)
+        try:
+            say_result(certificate, account, _facts(certificate, account), as_json=as_json)
+            tell(f"Saved {output}" if output else "The model was not saved; -o MODEL saves it.")
+        finally:  # even if stdout is a closed pipe
+            if report is not None:
+                write_report(report, record)
 
 
 def _facts(certificate: Any, account: dict[str, Any]) -> Iterator[tuple[str, str]]:

@@ -1,17 +1,15 @@
 """Refusing an allocation that cannot succeed, before any work is spent on it."""
 
-import math
-import os
 from pathlib import Path
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def total_memory() -> float:
-    """Bytes of RAM in the machine or its container; infinite where the system does not say."""
-    limits = [math.inf]
-    if hasattr(os, "sysconf"):
-        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    """Bytes of RAM in the machine, or in its container if that has less."""
+    import psutil
+
+    limits = [psutil.virtual_memory().total]
     for path in _CONTAINER_LIMITS:
         try:
             limits.append(int(Path(path).read_text()))
