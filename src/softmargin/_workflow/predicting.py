@@ -11,7 +11,6 @@ from softmargin._auto.models import REGRESSION
 from softmargin._guarantees.probabilities import probability_notes
 from softmargin._runtime.arrays import Indices
 from softmargin._tables.cells.values import shown
-from softmargin._tables.features.column_types import width
 from softmargin._tables.features.encoder import TableEncoder
 from softmargin._tables.formats.writing import csv_text
 from softmargin._tables.notes import Notes
@@ -84,7 +83,7 @@ def _note_gap(lines: Indices, last_line: int | None, notes: Notes) -> None:
 def _rows_at_once(encoder: Any) -> int:
     if not isinstance(encoder, TableEncoder):
         return _ROWS_AT_ONCE
-    n_features = sum(map(width, encoder.columns_))
+    n_features = max(encoder.n_dense_, 1)
     return min(max(_VALUES_AT_ONCE // n_features, 250), _ROWS_AT_ONCE)
 
 

@@ -124,14 +124,18 @@ def _feature_names(first: Any) -> Any:
 def _scaling_of(step: Any) -> _Scaling:
     name = type_name(type(step))
     if name == "tables.SparseScaler":
+        if step.low_ is not None:
+            _refuse_clipping(step.sources_[np.isfinite(step.low_) | np.isfinite(step.high_)])
         return _Scaling(step.columns_, step.center_, step.scale_)
     if name == "tables.TableEncoder":
         used = [column for column in step.columns_ if column["kind"] != "unused"]
         if odd := [c["name"] for c in used if c["kind"] != "number" or c["flag_missing"]]:
             raise ValueError(
-                f"LIBSVM's tools cannot encode the categories, dates or missing values of "
+                f"LIBSVM's tools cannot encode the categories, dates, text or missing values of "
                 f"{listed(odd)}. {_USE_ONNX}"
             )
+        if clipped := [column["name"] for column in used if "limits" in column]:
+            _refuse_clipping(clipped)
         center, scale = (np.array([column[key] for column in used]) for key in ("center", "scale"))
         return _Scaling(np.arange(len(used)), center, scale)
     if name is not None and hasattr(step, "get_support"):
@@ -140,6 +144,13 @@ def _scaling_of(step: Any) -> _Scaling:
     center, scale = _center_and_scale(step)
     zeros = np.zeros(step.n_features_in_)
     return _Scaling(np.arange(len(zeros)), center + zeros, scale + zeros)
+
+
+def _refuse_clipping(names: Any) -> None:
+    raise ValueError(
+        f"LIBSVM's tools cannot clip the far outliers of {listed(names)}, as this model does. "
+        f"Correct those values and fit again. Or: {_USE_ONNX}"
+    )
 
 
 def _center_and_scale(step: Any) -> tuple[Any, Any]:

@@ -152,7 +152,8 @@ LAYOUTS = {
     "tables.TableEncoder": Layout("softmargin._tables.features.encoder", {"columns_": _VALUE}),
     "tables.SparseScaler": Layout(
         "softmargin._tables.features.scaling",
-        dict.fromkeys(["columns_", "center_", "scale_"], _array("kept")),
+        dict.fromkeys(["columns_", "center_", "scale_"], _array("kept"))
+        | dict.fromkeys(["low_", "high_"], _array("kept", optional=True, nullable=True)),
     ),
     "tables.ScaledTarget": Layout(
         "softmargin._tables.features.scaling",

@@ -64,7 +64,7 @@ def _converted(
     kept = None if fit is None else fit.kernel_columns
     if name == "tables.TableEncoder":
         names = [column["name"] for column in first.columns_]
-        width = len(names)
+        width, names = len(names), None if first.columns_[0].get("unnamed") else names
     elif name == "tables.SparseScaler":
         width = int(first.columns_[-1]) + 1
     elif kept is not None:

@@ -1,115 +1,87 @@
-"""Learning a column's type from training cells, and reading later cells as that type."""
+"""Learning each column's type, and how to encode it, from the training cells."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from softmargin._runtime.arrays import Floats, Mask
+from softmargin._runtime.arrays import Floats, Rows
 from softmargin._runtime.errors import UnfittableError
-from softmargin._tables.cells.dates import days, iso_dates
-from softmargin._tables.cells.number_marks import plain_numbers
-from softmargin._tables.cells.values import (
-    by_distinct,
-    category_keys,
-    feature_text,
-    folded,
-    numbers,
-    shown,
-)
-from softmargin._tables.features.scaling import center_and_scale
+from softmargin._tables.cells.dates import days
+from softmargin._tables.cells.values import by_distinct, feature_text, folded, shown
+from softmargin._tables.features import identifiers, inputs, sequences, terms
+from softmargin._tables.features.outliers import center_and_scale, find_limits, find_sentinels
+from softmargin._tables.features.reading import Column, keys_of, read_numbers, trimmed
 
-MAX_CATEGORIES = 10_000
-MOST_ENCODED = 1000
-_ALWAYS_ENCODED, _ROWS_FOR_A_FEATURE = 100, 5
+MOST_CATEGORIES = 10_000
+MOST_DENSE_CATEGORIES = 100
+_MOST_DENSE_POSITIONS = 2000  # positions times letters
 _FEW_VALUES, _FEW_WORDS = 10, 3
-_IDENTIFIER = re.compile(r"(?i:(.*[\W_])?(uu|gu)?id|id[\W_].*)|.*[a-z]I[Dd]")
-_COUNTER = re.compile(
-    r"index|idx|key|serial|unnamed: \d+|#|(no|nr|number)\.?|(row|sample|subject|patient|"
-    r"participant|specimen|record|case|obs|observation|serial|customer)"
-    r"([\W_]*(id|number|num|no|nr|code|names?))?\W*",
-    re.IGNORECASE,
-)
+_TEXT_UNITS = {terms.WORDS: 2, terms.CHARACTERS: 4}  # and the longest n-gram of each
 # In short codes and in genotypes such as AaBb, case is meant.
 _CASE_MATTERS = re.compile(r".|(?:([a-z])\1)+", re.IGNORECASE)
 
-# What was learnt about one column, as plain data because a model file holds it. Besides "name":
-#   {"kind": "number", "fill", "center", "scale", "flag_missing"}
-#   {"kind": "date", the same in days since 1970, "earliest", "latest"}
-#   {"kind": "category", "categories", "n_rare", "flag_missing", and perhaps "spellings"}
-#   {"kind": "unused", "reason"}
-Column = dict[str, Any]
 
+def learn_columns(
+    table: inputs.Table, y: Any, categorical: Collection[str], drop: Collection[str]
+) -> tuple[list[Column], dict[str, Rows]]:
+    """How to encode each column, and the text columns' features, which learning them yields."""
 
-@dataclass(frozen=True)
-class Cells:
-    """A column's numbers, or its categories' positions. NaN where it has neither."""
+    def learned(position: int, name: str, is_alone: bool) -> Column:
+        if name in drop:
+            return _unused("left out on request")
+        raw = table.column(position)
+        if name in categorical or inputs.is_declared_category(raw):
+            return _declared(name, raw, y, is_alone)
+        # An array that holds nothing but 0, 1, 2, ... is a function's argument, not a row number.
+        return _guessed(name, raw, y, is_alone, may_count=table.has_names or not is_alone)
 
-    values: Floats
-    missing: Mask
-
-    @property
-    def unread(self) -> Mask:
-        return np.isnan(self.values) & ~self.missing
-
-
-def width(column: Column) -> int:
-    """How many features the column becomes."""
-    if column["kind"] == "unused":
-        return 0
-    n_values = len(column["categories"]) if column["kind"] == "category" else 1
-    return n_values + int(column["flag_missing"])
-
-
-def read_cells(column: Column, cells: pl.Series) -> Cells:
-    if column["kind"] == "number":
-        return _numbers(cells)
-    text = feature_text(cells)
-    if column["kind"] == "date":
-        values = by_distinct(days, text)
-    else:
-        values = by_distinct(lambda some: _positions(column, some), text)
-    return Cells(values.cast(pl.Float64).to_numpy(), text.is_null().to_numpy())
-
-
-def learn_column(name: str, cells: pl.Series, *, is_nominal: bool = False) -> Column:
-    read = _numbers(cells)
-    n_filled = int((~read.missing).sum())
-    if not n_filled:
-        return _unused("empty")
-    if is_nominal:
-        return _categories(name, by_distinct(_keys, feature_text(cells)))
-    known = read.values[~np.isnan(read.values)]
-    n_distinct = len(np.unique(known))
-    if _are_numbers(n_distinct, len(known), cells.filter(read.unread)):
-        if n_distinct > _FEW_VALUES and _identifies(name, known, n_distinct):
-            return _unused("an identifier")
-        return _quantity("number", read.values)
-    text = feature_text(cells)
-    if days(text.drop_nulls().head(200)).count():
-        dates = by_distinct(days, text)
-        if dates.count() >= 0.8 * n_filled:
-            return _quantity("date", dates.to_numpy())
-    return _categories(name, by_distinct(_keys, text))
+    for is_alone in False, True:
+        columns = [
+            {"name": name} | learned(position, name, is_alone)
+            for position, name in enumerate(table.names)
+        ]
+        if any(column["kind"] != "unused" for column in columns):
+            features = {c["name"]: c.pop("features") for c in columns if "features" in c}
+            return [c if table.has_names else c | {"unnamed": True} for c in columns], features
+    reasons = ", ".join(f"{shown(c['name'])} ({c['reason']})" for c in columns[:5])
+    raise UnfittableError(f"No column is of use for prediction: {reasons}.")
 
 
 def _unused(reason: str) -> Column:
     return {"kind": "unused", "reason": reason}
 
 
-def _numbers(cells: pl.Series) -> Cells:
-    values = cells.cast(pl.Float64, strict=False).to_numpy()
-    missing = ~np.isfinite(values)
-    if missing.any():
-        rows, values = np.flatnonzero(missing), values.copy()
-        text = feature_text(cells.gather(rows))
-        missing[rows] = text.is_null().to_numpy()
-        values[rows] = np.nan
-        if text.count():
-            values[rows] = by_distinct(lambda some: numbers(plain_numbers(some)), text).to_numpy()
-    return Cells(values, missing)
+def _declared(name: str, raw: inputs.Raw, y: Any, is_alone: bool) -> Column:
+    cells, is_literal = inputs.as_cells(raw), inputs.holds_text(raw)
+    text = trimmed(cells).replace("", None) if is_literal else feature_text(cells)
+    if not text.count():
+        return _unused("empty")
+    return _from_text(name, text, y, is_alone) or _categories(name, text, is_literal=is_literal)
+
+
+def _guessed(name: str, raw: inputs.Raw, y: Any, is_alone: bool, *, may_count: bool) -> Column:
+    cells = inputs.as_cells(raw)
+    read = read_numbers(cells)
+    n_filled = int((~read.missing).sum())
+    if not n_filled:
+        return _unused("empty")
+    known = read.values[~np.isnan(read.values)]
+    n_distinct = len(np.unique(known))
+    if len(known) == n_filled or _are_numbers(n_distinct, len(known), cells.filter(read.unread)):
+        if identifiers.are_identifiers(name, known, n_distinct):
+            return _unused("an identifier")
+        if may_count and identifiers.is_running_number(known):
+            return _unused("a running number")
+        return _number(read.values)
+    text = feature_text(cells)
+    if days(text.drop_nulls().head(200)).count():
+        dates = by_distinct(days, text)
+        if dates.count() >= 0.8 * n_filled:
+            return _date(dates.to_numpy())
+    return _from_text(name, text, y, is_alone) or _categories(name, text)
 
 
 def _are_numbers(n_distinct: int, n_numbers: int, words: pl.Series) -> bool:
@@ -119,58 +91,76 @@ def _are_numbers(n_distinct: int, n_numbers: int, words: pl.Series) -> bool:
     return 19 * len(words) <= n_numbers or len(words) == 1 < n_distinct
 
 
-def _identifies(name: str, values: Floats, n_distinct: int) -> bool:
-    """The vaguer the name, the more the values must look like serial numbers."""
-    is_named = bool(_IDENTIFIER.fullmatch(name))
-    if not is_named and n_distinct == len(values):
-        is_dense = values.max() / 10 - values.min() / 10 < n_distinct
-        is_named = bool(_COUNTER.fullmatch(name) or (is_dense and re.search("(?i)....id$", name)))
-    return is_named and not (values % 1).any()
-
-
-def _quantity(kind: str, values: Floats) -> Column:
+def _number(values: Floats) -> Column:
     known = np.sort(values[~np.isnan(values)])
+    extras: Column = {}
+    if sentinels := find_sentinels(known):
+        extras["sentinels"] = sentinels
+        values = np.where(np.isin(values, sentinels), np.nan, values)
+        known = known[~np.isin(known, sentinels)]
+    if (limits := find_limits(known)) != (-np.inf, np.inf):
+        extras["limits"] = list(limits)
+        values = values.clip(*limits)
+    return _standardized("number", values, known, extras)
+
+
+def _date(values: Floats) -> Column:
+    known = np.sort(values[~np.isnan(values)])
+    low, high = find_limits(known)  # 9999-12-31 often stands for "never"
+    earliest, latest = max(low, float(known[0])), min(high, float(known[-1]))
+    extras = {"earliest": earliest, "latest": latest}
+    return _standardized("date", values.clip(earliest, latest), known, extras)
+
+
+def _standardized(kind: str, values: Floats, known: Floats, extras: Column) -> Column:
+    """`known` is the values that are not NaN, in ascending order."""
     if known[0] == known[-1] and len(known) == len(values):
         return _unused("one value only")
     fill = float(known[(len(known) - 1) // 2])
     center, scale = center_and_scale(np.where(np.isnan(values), fill, values))
     column = {"kind": kind, "fill": fill, "center": center, "scale": scale}
-    if kind == "date":
-        column |= {"earliest": float(known[0]), "latest": float(known[-1])}
-    return column | {"flag_missing": len(known) < len(values)}
+    return column | extras | {"flag_missing": len(known) < len(values)}
 
 
-def _keys(text: pl.Series) -> pl.Series:
-    return category_keys(iso_dates(plain_numbers(text)))
+def _from_text(name: str, text: pl.Series, y: Any, is_alone: bool) -> Column | None:
+    """A column of sequences or of free text, or None if it is neither."""
+    filled = text.drop_nulls()
+    if filled.n_unique() <= _FEW_VALUES or identifiers.is_identifier_name(name):
+        return None
+    if alphabet := sequences.alphabet_of(filled):
+        if length := sequences.aligned_length(text.to_list(), alphabet, y):
+            sparse = length * len(alphabet) > _MOST_DENSE_POSITIONS
+            return {"kind": "sequence", "alphabet": alphabet, "length": length, "sparse": sparse}
+        kind, units = "sequence", {terms.KMERS: sequences.longest_kmer(alphabet)}
+    elif terms.is_free_text(filled, is_alone=is_alone):
+        kind, units = "text", _TEXT_UNITS
+    else:
+        return None
+    vocabularies, features = terms.learn_vocabularies(feature_text(text).to_list(), units)
+    return {"kind": kind, "vocabularies": vocabularies, "features": features}
 
 
-def _categories(name: str, keys: pl.Series) -> Column:
+def _categories(name: str, text: pl.Series, *, is_literal: bool = False) -> Column:
+    keys = text if is_literal else by_distinct(keys_of, text)
     counts = keys.drop_nulls().alias("key").value_counts(name="n")
-    n_spelled, n_filled = len(counts), keys.count()
-    if n_spelled > _FEW_VALUES and _IDENTIFIER.fullmatch(name):
-        return _unused("an identifier")
-    is_free_text = n_spelled > max(MOST_ENCODED, n_filled / 10) and (
-        2 * counts["n"].top_k(MOST_ENCODED).sum() < n_filled or n_spelled > MAX_CATEGORIES
-    )
-    if is_free_text or n_spelled > max(_FEW_VALUES, n_filled / 2):
-        return _unused("mostly distinct text, like identifiers or free text")
-    if n_spelled > MAX_CATEGORIES:
-        raise UnfittableError(
-            f"Column {shown(name)} has {n_spelled:,} categories, and the limit is "
-            f"{MAX_CATEGORIES:,}. Merge its rare ones, or remove it."
-        )
-    totals, spellings = _merged(counts.sort(["n", "key"], descending=[True, False]))
+    if len(counts) > _FEW_VALUES:
+        if identifiers.is_identifier_name(name):
+            return _unused("an identifier")
+        # The share of values that occur once estimates the chance that a new row's is unknown.
+        if 2 * (counts["n"] == 1).sum() > keys.count():
+            return _unused("mostly distinct, like names or codes")
+    counts = counts.sort(["n", "key"], descending=[True, False])
+    totals, spellings = (dict(counts.iter_rows()), {}) if is_literal else _merged(counts)
     if len(totals) == 1 and not keys.has_nulls():
         return _unused("one value only")
-    common = [
-        key
-        for rank, key in enumerate(sorted(totals, key=lambda key: (-totals[key], key)))
-        if rank < (MOST_ENCODED if totals[key] >= _ROWS_FOR_A_FEATURE else _ALWAYS_ENCODED)
-    ]
+    ranked = sorted(totals, key=lambda key: (-totals[key], key))[:MOST_CATEGORIES]
+    common = [k for rank, k in enumerate(ranked) if rank < MOST_DENSE_CATEGORIES or totals[k] > 1]
     column = {"kind": "category", "categories": common, "n_rare": len(totals) - len(common)}
     encoded = set(common)
     if spellings := {other: key for other, key in spellings.items() if key in encoded}:
         column["spellings"] = spellings
+    if len(common) > MOST_DENSE_CATEGORIES:
+        column["sparse"] = True
     return column | {"flag_missing": keys.has_nulls()}
 
 
@@ -185,19 +175,3 @@ def _merged(counts: pl.DataFrame) -> tuple[dict[str, int], dict[str, str]]:
         if category != key:
             spellings[key] = category
     return totals, spellings
-
-
-def _positions(column: Column, text: pl.Series) -> pl.Series:
-    """By the exact spelling, or else by the only category that is alike but for case or spaces."""
-    categories = pl.Series(column["categories"], dtype=pl.String)
-    places = pl.Series(np.arange(len(categories)))
-    found = text.replace_strict(categories, places, default=None, return_dtype=pl.Int64)
-    if found.count() == text.count():
-        return found
-    keys, folds = _keys(text), folded(categories)
-    only = folds.is_unique()
-    exact = keys.replace_strict(categories, places, default=None, return_dtype=pl.Int64)
-    alike = folded(keys).replace_strict(
-        folds.filter(only), places.filter(only), default=None, return_dtype=pl.Int64
-    )
-    return found.fill_null(exact).fill_null(alike)

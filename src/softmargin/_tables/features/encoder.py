@@ -1,132 +1,133 @@
-"""From a table's cells to scaled numbers."""
+"""The scikit-learn transformer that learns an `Encoding` from a table."""
 
-import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
-import polars as pl
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.exceptions import NotFittedError
 
-from softmargin._runtime.arrays import Floats
+from softmargin._runtime.arrays import Rows
 from softmargin._runtime.errors import UnfittableError
-from softmargin._runtime.memory import require_memory
-from softmargin._tables.cells.values import counted, find_columns, listed, shown
-from softmargin._tables.features.column_types import Cells, Column, learn_column, read_cells, width
-from softmargin._tables.features.scaling import FARTHEST
-from softmargin._tables.formats.parquet import typed_text
+from softmargin._tables.cells.values import find_columns, listed
+from softmargin._tables.features.column_types import learn_columns
+from softmargin._tables.features.encoding import Encoding, UnreadCellWarning
+from softmargin._tables.features.inputs import Table, as_table
 
-_UNREAD = {
-    "number": "with no readable number, taken as missing",
-    "date": "with no readable date, taken as missing",
-    "category": "with a category that the model does not know, taken as none of its own",
-}
+__all__ = ["TableEncoder", "UnreadCellWarning"]
 
-
-class UnreadCellWarning(UserWarning):
-    """A cell meant nothing to the model, which predicted its row from the other cells."""
-
-
-def describe_unread(column: Column, count: int, first: str) -> str:
-    return (
-        f"Column {shown(column['name'])} has {counted(count, 'cell')} {_UNREAD[column['kind']]} "
-        f"(first {first})."
-    )
+# Kept outside the encoders, so that using one does not change it.
+_ENCODINGS: "WeakKeyDictionary[TableEncoder, Encoding]" = WeakKeyDictionary()
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
-    """Learn each column's type, then standardize numbers and dates and one-hot encode categories.
+    """Learn each column's type, and turn numbers, dates, categories and text into features.
 
-    Takes a Polars or pandas data frame of text or of typed values. `transform` finds columns by
-    name, ignores others, and gives every row a result from its own cells, however odd they are.
+    Takes a Polars or pandas data frame, a 2-D array, a dict or a list of dicts, holding text or
+    typed values. `transform` finds columns by name and ignores others; an encoder fitted on an
+    array goes by position. Every row gets a result from its own cells, however odd they are.
+    The result is an array, or a CSR matrix if there is text or a category of over 100 levels.
+
+    Parameters
+    ----------
+    drop : tuple of str
+        Columns to leave out.
 
     Attributes
     ----------
     columns_ : list of dict
         For each column, how it is encoded or why it is left out.
+    encoding_ : Encoding
+        The same, as an object that transforms rows without scikit-learn.
+    sources_ : ndarray of str
+        For each feature, the name of the column that it comes from.
+    n_dense_ : int
+        How many features are dense. They come first.
     """
 
+    def __init__(self, *, drop: Collection[str] = ()) -> None:
+        self.drop = drop
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
+        return tags
+
     def fit(self, X: Any, y: Any = None, categorical: Collection[str] = ()) -> Self:
-        """The numbers in the `categorical` columns are codes."""
-        columns = [
-            {"name": name} | learn_column(name, _cells(X, position), is_nominal=name in categorical)
-            for position, name in enumerate(_names(X))
-        ]
-        if not any(map(width, columns)):
-            reasons = ", ".join(f"{shown(c['name'])} ({c['reason']})" for c in columns[:5])
-            raise UnfittableError(f"No column is of use for prediction: {reasons}.")
-        self.columns_ = columns
+        """The `categorical` columns are categories: their numbers are codes, their text literal.
+
+        `y` only helps to tell whether sequences of one length are aligned.
+        """
+        self._learn(X, y, categorical)
         return self
 
-    def transform(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        n_features = sum(map(width, self.columns_))
-        what = f"Encoding {len(X):,} rows as {n_features:,} numbers each"
-        require_memory(8 * len(X) * n_features, what, "Use fewer rows or columns.")
-        rows, start = np.zeros((len(X), n_features)), 0
-        for column, cells, read in self.read(X):
-            _encode(column, read, rows[:, start : start + width(column)])
-            start += width(column)
-            # A column with rare categories is known to have more than the model encodes.
-            if (unread := read.unread).any() and not column.get("n_rare"):
-                row = int(unread.argmax())
-                first = f"{shown(cells[row])}, at row {row}, counting from 0"
-                message = describe_unread(column, int(unread.sum()), first)
-                warnings.warn(message, UnreadCellWarning, stacklevel=2)
-        return rows
+    def fit_transform(self, X: Any, y: Any = None, categorical: Collection[str] = ()) -> Rows:
+        """As `fit` and then `transform`, but text is read once."""
+        text_features = self._learn(X, y, categorical)
+        return self.encoding_.transform(X, text_features)
 
-    def read(self, X: Any) -> Iterator[tuple[Column, pl.Series, Cells]]:
-        """Each column that the model uses, with its cells and what they mean."""
-        columns, names = [column for column in self.columns_ if width(column)], _names(X)
-        positions = find_columns([column["name"] for column in columns], names)
-        found = list(zip(columns, positions, strict=True))
-        if absent := [column["name"] for column, position in found if position is None]:
+    def transform(self, X: Any) -> Rows:
+        return self.encoding_.transform(X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Names such as `age`, `age is missing`, `town=Oslo`, `note:words=late` and `dna[7]=G`.
+
+        `input_features` renames the columns.
+        """
+        encoding = self.encoding_
+        if input_features is not None:
+            if len(input_features) != len(self.columns_):
+                raise ValueError(
+                    f"input_features should have length equal to number of features "
+                    f"({len(self.columns_)}), got {len(input_features)}."
+                )
+            pairs = zip(self.columns_, input_features, strict=True)
+            encoding = Encoding([column | {"name": str(name)} for column, name in pairs])
+        return np.array(encoding.feature_names(), dtype=object)
+
+    @property
+    def encoding_(self) -> Encoding:
+        if "columns_" not in vars(self):
+            raise NotFittedError("This TableEncoder is not fitted yet. Call `fit` first.")
+        encoding = _ENCODINGS.get(self)
+        if encoding is None or encoding.columns is not self.columns_:
+            encoding = _ENCODINGS[self] = Encoding(self.columns_)
+        return encoding
+
+    @property
+    def sources_(self) -> np.ndarray:
+        return self.encoding_.sources
+
+    @property
+    def n_dense_(self) -> int:
+        return self.encoding_.n_dense
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.encoding_.columns)
+
+    def _learn(self, X: Any, y: Any, categorical: Collection[str]) -> dict[str, Rows]:
+        table = as_table(X)
+        _check(table)
+        self.columns_, text_features = learn_columns(table, y, categorical, self._dropped(table))
+        return text_features
+
+    def _dropped(self, table: Table) -> set[str]:
+        wanted = [self.drop] if isinstance(self.drop, str) else list(self.drop)
+        found = find_columns(wanted, table.names)
+        if absent := [name for name, at in zip(wanted, found, strict=True) if at is None]:
             raise ValueError(
-                f"The data lacks {counted(len(absent), 'column')} that the model needs: "
-                f"{listed(absent)}. Its columns are {listed(names)}."
+                f"Cannot drop {listed(absent)}: the columns are {listed(table.names)}."
             )
-        for column, position in found:
-            cells = _cells(X, position or 0)
-            yield column, cells, read_cells(column, cells)
+        return {table.names[position or 0] for position in found}
 
 
-def _names(X: Any) -> list[str]:
-    if not isinstance(X, pl.DataFrame) and not hasattr(X, "iloc"):
-        raise TypeError(
-            f"This model finds its columns by name, so it takes a pandas or Polars data frame, "
-            f"not {type(X).__name__}."
-        )
-    return [str(name) for name in X.columns]
-
-
-def _cells(X: Any, position: int) -> pl.Series:
-    """One column, as whole numbers, float64 or text."""
-    if isinstance(X, pl.DataFrame):
-        cells = X.to_series(position)
-    else:  # Polars' own conversion from pandas needs PyArrow
-        column = X.iloc[:, position]
-        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub":
-            cells = pl.Series(column.to_numpy())
-        else:
-            pairs = zip(column.tolist(), column.isna().tolist(), strict=True)
-            cells = pl.Series([None if gap else str(cell) for cell, gap in pairs], dtype=pl.String)
-    cells = cells.alias("")  # Polars would take a name like ^...$ for a pattern
-    if cells.dtype in (pl.String, pl.Float64) or cells.dtype.is_integer():
-        return cells
-    return typed_text(cells)
-
-
-def _encode(column: Column, read: Cells, out: Floats) -> None:
-    """Fill `out`, which holds zeros."""
-    unknown = np.isnan(read.values)
-    if column["kind"] == "category":
-        out[~unknown, read.values[~unknown].astype(np.int64)] = 1.0
-    else:
-        values = np.where(unknown, column["fill"], read.values)
-        if column["kind"] == "date":  # a kernel has nothing to say about times that it never saw
-            values = values.clip(column["earliest"], column["latest"])
-        with np.errstate(over="ignore"):
-            out[:, 0] = ((values - column["center"]) / column["scale"]).clip(-FARTHEST, FARTHEST)
-    if column["flag_missing"]:
-        out[:, -1] = read.missing if column["kind"] == "category" else unknown
+def _check(table: Table) -> None:
+    shape = table.n_rows, len(table.names)
+    for size, what in zip(shape, ("sample(s)", "feature(s)"), strict=True):
+        if not size:
+            raise UnfittableError(f"Found 0 {what} (shape={shape}) while a minimum of 1 is required.")
+    if len(set(table.names)) < len(table.names):
+        repeated = {name for name in table.names if table.names.count(name) > 1}
+        raise ValueError(f"Several columns are called {listed(sorted(repeated))}. Rename them.")

@@ -1,26 +1,17 @@
-"""Scaling of sparse rows and of regression targets."""
+"""The scikit-learn estimators that scale sparse rows and regression targets."""
 
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin, clone
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from softmargin._runtime.arrays import Floats, Indices, Rows
-from softmargin._runtime.errors import UnfittableError
+from softmargin._runtime.arrays import Floats, Rows
+from softmargin._tables.features.outliers import FARTHEST, TargetScale, center_and_scale
+from softmargin._tables.features.sparse_rows import SparseScaling
 
-# Scaled values are held within this, so that a wild cell cannot overflow a kernel.
-FARTHEST = 1e12
-
-
-def center_and_scale(values: Floats) -> tuple[float, float]:
-    """The mean and the standard deviation (1 for a constant), without overflow or underflow."""
-    if values.min() == values.max():
-        return float(values[0]), 1.0
-    peak = np.abs(values).max()
-    return float((values / peak).mean() * peak), float((values / peak).std() * peak)
+__all__ = ["FARTHEST", "ScaledTarget", "SparseScaler", "center_and_scale"]
 
 
 class SparseScaler(TransformerMixin, BaseEstimator):
@@ -28,8 +19,8 @@ class SparseScaler(TransformerMixin, BaseEstimator):
 
     A column filled in over half of the rows is standardized, which at most doubles its entries.
     Any other is divided by the root mean square of its entries, so indicators stay 0 and 1.
-    Rows that already have unit length, such as tf-idf, are left as they are.
-    `transform` takes any width: a column that no training row used is ignored.
+    Far outliers are clipped first. Rows that already have unit length, such as tf-idf, are left
+    as they are. `transform` takes any width: a column that no training row used is ignored.
 
     Attributes
     ----------
@@ -37,66 +28,50 @@ class SparseScaler(TransformerMixin, BaseEstimator):
         The columns kept, in ascending order.
     center_, scale_ : ndarray
         What is subtracted from each, and what it is then divided by.
+    low_, high_ : ndarray or None
+        Where each is clipped, if any has far outliers.
+    encoding_ : SparseScaling
+        The same, as an object that transforms rows without scikit-learn.
+    sources_ : ndarray of str
+        For each feature, the name of its column: x0, x1 and so on.
     """
 
+    low_: Floats | None = None
+    high_: Floats | None = None
+
     def fit(self, X: Any, y: Any = None) -> Self:
-        X = _entries(X)
-        if not X.nnz:
-            raise UnfittableError(
-                "No row has a feature other than zero, so there is nothing to learn."
-            )
-        columns, place, filled = np.unique(X.col, return_inverse=True, return_counts=True)
-        center, scale = (
-            (np.zeros(len(columns)), np.ones(len(columns)))
-            if _has_unit_rows(X)
-            else _column_scaling(X.data, place, filled, X.shape[0])
-        )
-        self.columns_, self.center_, self.scale_ = columns.astype(np.int64), center, scale
+        found = SparseScaling.learned_from(_checked(X))
+        self.columns_, self.center_, self.scale_ = found.columns, found.center, found.scale
+        self.low_, self.high_ = found.low, found.high
         return self
 
     def transform(self, X: Any) -> Rows:
+        return self.encoding_.transform(_checked(X))
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The kept columns' names: from `input_features`, or else x0, x1 and so on."""
+        if input_features is None:
+            return self.sources_
+        return np.asarray(input_features, dtype=object)[self.encoding_.columns]
+
+    @property
+    def encoding_(self) -> SparseScaling:
         check_is_fitted(self)
-        X = _entries(X)
-        n_rows = X.shape[0]
-        place = np.searchsorted(self.columns_, X.col).clip(max=len(self.columns_) - 1)
-        known = self.columns_[place] == X.col
-        centered = np.flatnonzero(self.center_)
-        data = np.concatenate([X.data[known], np.tile(-self.center_[centered], n_rows)])
-        row = np.concatenate([X.row[known], np.repeat(np.arange(n_rows), len(centered))])
-        column = np.concatenate([place[known], np.tile(centered, n_rows)])
-        rows = sp.csr_matrix((data, (row, column)), shape=(n_rows, len(self.columns_)))
-        with np.errstate(over="ignore"):
-            rows.data = np.clip(rows.data / self.scale_[rows.indices], -FARTHEST, FARTHEST)
-        return rows
+        return SparseScaling(self.columns_, self.center_, self.scale_, self.low_, self.high_)
+
+    @property
+    def sources_(self) -> np.ndarray:
+        return np.array([f"x{column}" for column in self.encoding_.columns], dtype=object)
 
 
-def _entries(X: Any) -> Any:
-    X = sp.csr_matrix(check_array(X, accept_sparse="csr", dtype=np.float64), copy=True)
-    X.sum_duplicates()
-    X.eliminate_zeros()
-    return X.tocoo()
-
-
-def _has_unit_rows(X: Any) -> bool:
-    squares = np.bincount(X.row, np.minimum(np.abs(X.data), 2.0) ** 2)
-    return bool(np.abs(squares[squares > 0] - 1).max(initial=0) < 0.01 and squares.any())
-
-
-def _column_scaling(
-    data: Floats, place: Indices, filled: Indices, n_rows: int
-) -> tuple[Floats, Floats]:
-    peak = np.zeros(len(filled))
-    np.maximum.at(peak, place, np.abs(data))
-    data = data / peak[place]
-    full = 2 * filled > n_rows
-    center = np.where(full, np.bincount(place, data) / n_rows, 0.0)
-    squares = np.bincount(place, (data - center[place]) ** 2) + (n_rows - filled) * center**2
-    scale = np.sqrt(squares / np.where(full, n_rows, filled))
-    return center * peak, np.where(scale > 0, scale, 1.0) * peak
+def _checked(X: Any) -> Rows:
+    return check_array(X, accept_sparse="csr", dtype=np.float64)
 
 
 class ScaledTarget(RegressorMixin, BaseEstimator):
     """A regressor fitted to the standardized target, which predicts in the target's own units.
+
+    Rows whose target is a sentinel or a far outlier are left out of the fit.
 
     Attributes
     ----------
@@ -110,9 +85,11 @@ class ScaledTarget(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Rows, y: Any) -> Self:
         y = np.asarray(y, dtype=np.float64)
-        center, scale = center_and_scale(y)
-        regressor = clone(self.regressor).fit(X, (y - center) / scale)
-        self.regressor_, self.center_, self.scale_ = regressor, center, scale
+        target = TargetScale.of(y)
+        if not (usable := target.usable(y)).all():
+            X, y = X[usable], y[usable]
+        regressor = clone(self.regressor).fit(X, (y - target.center) / target.scale)
+        self.regressor_, self.center_, self.scale_ = regressor, target.center, target.scale
         return self
 
     def predict(self, X: Rows) -> Floats:

@@ -12,8 +12,9 @@ import polars as pl
 
 from softmargin._runtime.arrays import Indices, Mask
 from softmargin._tables.cells.values import counted, listed, shown
-from softmargin._tables.features.column_types import Cells, Column
-from softmargin._tables.features.encoder import TableEncoder, UnreadCellWarning, describe_unread
+from softmargin._tables.features.encoder import TableEncoder
+from softmargin._tables.features.encoding import UnreadCellWarning, describe_unread
+from softmargin._tables.features.reading import Cells, Column
 from softmargin._workflow.data.dataset import Dataset
 
 _KINDS = {"numbers": "number", "dates": "date", "categories": "category"}
@@ -100,7 +101,7 @@ class Review:
                 f"the model needs {counted(len(absent), 'column')} that the file lacks: "
                 f"{listed(absent)}. The file has {listed(data.written.columns, 40)}."
             )
-        for column, cells, read in self._encoder.read(data.X):
+        for column, cells, read in self._encoder.encoding_.read(data.X):
             self._add_column(column, read, partial(self._count, column["name"], cells, data.lines))
             if column["kind"] == "category" and read.missing.any():
                 gaps = (

@@ -12,7 +12,7 @@ from softmargin._formats.onnx.graph import FLOAT, Tensor, unsupported
 from softmargin._formats.onnx.preprocessing import categories, rounding, table_encoder
 from softmargin._formats.onnx.preprocessing.scalers import FORMULAS
 from softmargin._formats.onnx.table import Table
-from softmargin._tables.features.scaling import FARTHEST
+from softmargin._tables.features.outliers import FARTHEST
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _OF_POSITIVES = (np.log, np.log10, np.log1p, np.log2, np.sqrt)
@@ -153,7 +153,8 @@ def _binned(step: Any, table: Table) -> Table:
 def _sparse_scaled(step: Any, table: Table) -> Table:
     kept = table.only(step.columns_)
     kept.suggest(step.center_ + step.scale_ * table.inputs.random.normal(size=_shape(kept)))
-    scaled = (finite(kept) - step.center_) / step.scale_
+    x = finite(kept) if step.low_ is None else finite(kept).clip(step.low_, step.high_)
+    scaled = (x - step.center_) / step.scale_
     return table.holding(scaled.clip(-FARTHEST, FARTHEST), len(kept))
 
 

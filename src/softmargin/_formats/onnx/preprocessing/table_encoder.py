@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,13 @@ from softmargin._formats.onnx.graph import BOOL, FLOAT, INDEX, Tensor, unsupport
 from softmargin._formats.onnx.preprocessing.categories import looked_up, one_hot
 from softmargin._formats.onnx.table import Table
 from softmargin._tables.cells.number_marks import plain_numbers
-from softmargin._tables.cells.values import NO_FEATURE, folded
-from softmargin._tables.features.column_types import Column, read_cells
-from softmargin._tables.features.scaling import FARTHEST
+from softmargin._tables.cells.values import NO_FEATURE, folded, listed
+from softmargin._tables.features.encoding import is_sparse, limits
+from softmargin._tables.features.outliers import FARTHEST
+from softmargin._tables.features.reading import Column, is_gap, read_cells
 
-_SPACES = r"[\s\v\pZ]*"
+_SPACE = r"\s\v\pZ"
+_SPACES = f"[{_SPACE}]*"
 _ISO_DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}.*"
 _OTHER_DATE = (
     "(?:[0-9]{1,4}[-/.] ?[0-9]{1,2}[-/.] ?[0-9]{1,4}"
@@ -29,10 +32,14 @@ _LONGEST_PATTERN = 5000  # on a longer one, RE2 may run short of memory and say 
 
 def encoded(step: Any, table: Table) -> Table:
     columns = step.columns_
-    if [getattr(each.origin, "label", None) for each in table.columns] != [
-        column["name"] for column in columns
-    ]:
+    labels = [getattr(each.origin, "label", None) for each in table.columns]
+    if labels not in ([column["name"] for column in columns], ["X"] * len(columns)):
         raise unsupported(step, "it must be the first step")
+    if texts := [column["name"] for column in columns if "vocabularies" in column]:
+        raise ValueError(
+            f"Cannot export this model to ONNX: it counts the words or k-mers of {listed(texts)}, "
+            "which ONNX cannot do in the same way. Use the model file, or fit without that column."
+        )
     table.inputs.takes_polars = True
     places = [i for i, column in enumerate(columns) if column["kind"] in ("number", "date")]
     parts: dict[int, Table] = {}
@@ -42,16 +49,21 @@ def encoded(step: Any, table: Table) -> Table:
     for place, column in enumerate(columns):
         if column["kind"] == "category":
             parts[place] = _categories(column, table.only([place]))
-    return table.joined(parts[place] for place in sorted(parts))
+        elif column["kind"] == "sequence":
+            parts[place] = _positions(column, table.only([place]))
+    order = sorted(parts, key=lambda place: (is_sparse(columns[place]), place))
+    return table.joined(parts[place] for place in order)
 
 
 def _quantities(columns: list[Column], table: Table) -> Iterator[Table]:
-    def each(key: str, default: float = 0.0) -> Any:
-        return np.array([column.get(key, default) for column in columns], FLOAT)
+    def each(key: str) -> Any:
+        return np.array([column[key] for column in columns], FLOAT)
 
     x, random = table.numbers(), table.inputs.random
     known = x.is_finite()
-    values = known.choose(x, each("fill")).clip(each("earliest", -np.inf), each("latest", np.inf))
+    for codes in zip_longest(*(c.get("sentinels", ()) for c in columns), fillvalue=np.inf):
+        known = known & ~x.equals(np.array(codes, FLOAT))
+    values = known.choose(x, each("fill")).clip(*np.transpose(list(map(limits, columns))))
     scaled = ((values - each("center")) / each("scale")).clip(-FARTHEST, FARTHEST)
     numbers, flags = (table.holding(v, len(table)) for v in (scaled, (~known).astype(FLOAT)))
     usual = each("center") + each("scale") * random.normal(size=(table.inputs.n_probes, len(table)))
@@ -61,7 +73,9 @@ def _quantities(columns: list[Column], table: Table) -> Iterator[Table]:
             own.suggest_dates(usual[:, place].clip(-25_000, 80_000).round().astype(INDEX))
         else:
             own.suggest(usual[:, [place]])
-            own.also_try(np.nan)
+            beyond = [end + side for end in column.get("limits", ()) for side in (-1, 1)]
+            for value in np.nan, *column.get("sentinels", ()), *filter(np.isfinite, beyond):
+                own.also_try(value)
         yield table.joined([numbers.only([place]), flags.only([place] * column["flag_missing"])])
 
 
@@ -72,6 +86,8 @@ def _categories(column: Column, table: Table) -> Table:
     table.suggest_among(np.array([*spelled, *variants, "", " N/A", "none of these"], object))
 
     is_missing = _matches(text, [f"(?i:{_literal(word)})" for word in NO_FEATURE])
+    if declared := [_literal(name) for name in names if is_gap(name)]:
+        is_missing = is_missing & ~_matches(text, declared)
     exact = looked_up(text, _places(column, spelled), -1)
     place = (exact >= 0).choose(exact, _which(text, _patterns(names)))
     if any(re.fullmatch(_ISO_DATE, name) for name in names):
@@ -80,6 +96,29 @@ def _categories(column: Column, table: Table) -> Table:
     parts = [one_hot(is_missing.choose(-1, place), len(names))]
     parts += [is_missing.astype(FLOAT)] * column["flag_missing"]
     return table.holding(text.graph.joined(parts), len(names) + column["flag_missing"])
+
+
+def _positions(column: Column, table: Table) -> Table:
+    """ONNX cannot split text into letters, so a pattern finds each letter's place in the alphabet."""
+    alphabet, length, text = column["alphabet"], column["length"], table.text()
+    letters = table.inputs.random.choice(list(alphabet), (table.inputs.n_probes, length))
+    first, *others = map("".join, letters)
+    odd = [first.lower(), f" {first} ", first[: length // 2], first * 2, f"?{first}", "", "N/A"]
+    table.suggest_among(np.array([*odd, *others[len(odd) :]], object))
+
+    is_missing = _matches(text, [f"(?i:{_literal(word)})" for word in NO_FEATURE])
+    parts = []
+    for position in range(length):
+        skipped = f"[^{_SPACE}]" * (position > 0) + _any_letters(position - 1)
+        patterns = [f"(?s:{skipped}[{_literal(c + c.lower())}].*)" for c in alphabet]
+        parts.append(one_hot(is_missing.choose(-1, _which(text, patterns)), len(alphabet)))
+    return table.holding(text.graph.joined(parts), length * len(alphabet))
+
+
+def _any_letters(count: int) -> str:
+    """RE2 repeats at most 1,000 times."""
+    thousands, rest = divmod(max(count, 0), 1000)
+    return ".{1000}" * thousands + f".{{{rest}}}"
 
 
 def _places(column: Column, spelled: list[str]) -> dict[str, int]:
