@@ -34,7 +34,7 @@ from tests.formats.test_round_trip import fitted
 from tests.naming import stable_name
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore::softmargin._tables.features.encoder.UnreadCellWarning"
+    "ignore::softmargin._tables.features.encoding.UnreadCellWarning"
 )
 
 NOT_FOR_ONNX = {"steps-text": "CountVectorizer", "steps-targets": "KNNImputer"}

@@ -8,8 +8,9 @@ import scipy.sparse as sp
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import StandardScaler, normalize
 
-from softmargin._tables.features.column_types import MAX_CATEGORIES, MOST_ENCODED
-from softmargin._tables.features.encoder import TableEncoder, UnreadCellWarning
+from softmargin._tables.features.column_types import MOST_CATEGORIES
+from softmargin._tables.features.encoder import TableEncoder
+from softmargin._tables.features.encoding import UnreadCellWarning
 from softmargin._tables.features.scaling import ScaledTarget, SparseScaler
 
 
@@ -34,11 +35,11 @@ def test_text_pandas_and_polars_encode_alike(read):
     np.testing.assert_array_equal(encoder.transform(without_word), expected[[0, 1, 3]])
 
 
-def test_useless_columns_are_left_out_and_categories_are_capped():
+def test_useless_columns_are_left_out():
     n = 2000
     cells = {
         "PassengerId": range(n),
-        "acid": range(n),
+        "acid": np.arange(n) % 700,
         "remark": [f"note {row}" for row in range(n)],
         "town": [f"t{row % 500}" for row in range(n)],
         "same": ["x"] * n,
@@ -47,7 +48,7 @@ def test_useless_columns_are_left_out_and_categories_are_capped():
     encoder = TableEncoder().fit(pl.DataFrame(cells))
     used = [column["name"] for column in encoder.columns_ if column["kind"] != "unused"]
     assert used == ["acid", "town"]
-    assert encoder.transform(pl.DataFrame(cells)[used]).shape == (n, 1 + 100)
+    assert encoder.transform(pl.DataFrame(cells)[used]).shape == (n, 1 + 500)
 
 
 def test_odd_cells_are_encoded_with_a_warning():
@@ -61,7 +62,7 @@ def test_odd_cells_are_encoded_with_a_warning():
 
 
 def learned(cells, name="x"):
-    frame = pl.DataFrame({name: list(map(str, cells)), "other": range(len(cells))})
+    frame = pl.DataFrame({name: list(map(str, cells)), "other": np.arange(len(cells)) % 2})
     return TableEncoder().fit(frame).columns_[0]
 
 
@@ -70,7 +71,7 @@ def learned(cells, name="x"):
     [
         ([1, 2, 3, "n.d."], "number"),
         ([1, 2, 3, "lost"], "number"),
-        ([*range(30), *["<0.5"] * 20], "number"),
+        ([*np.arange(30) / 4, *["<0.5"] * 20], "number"),
         (["$1,200.50", "$3", "$40"], "number"),
         ([1, 2, "3+"] * 9, "category"),
         (["2024-01-31", "1 Feb 2024", "3.2.2024", "2024/02/04", "soon"], "date"),
@@ -101,14 +102,20 @@ def test_case_and_spaces_do_not_split_a_category_unless_it_is_a_code():
     assert rows.argmax(axis=1).tolist() == [0, 3, 4, 2]
 
 
-def test_the_limits_on_categories():
-    def towns(n_towns):
-        return [*range(MOST_ENCODED)] * 110 + [*range(n_towns)]
+def test_thousands_of_levels_that_repeat_are_sparse_features_after_the_dense_ones():
+    towns = np.random.default_rng(0).integers(3000, size=9000)
+    frame = pl.DataFrame({"town": [f"t{town}" for town in towns], "x": towns % 7})
+    encoder = TableEncoder()
+    rows, names = encoder.fit_transform(frame), encoder.get_feature_names_out()
+    repeats = np.bincount(towns)[towns] > 1
+    assert sp.issparse(rows)
+    assert (encoder.n_dense_, list(encoder.sources_[:2])) == (1, ["x", "town"])
+    assert list(names[1:][rows[:, 1:].indices]) == [f"town=t{town}" for town in towns[repeats]]
 
-    column = learned([f"t{town}" for town in towns(MAX_CATEGORIES)])
-    assert (len(column["categories"]), column["n_rare"]) == (1000, 9000)
-    with pytest.raises(ValueError, match="10,001 categories, and the limit is 10,000"):
-        learned([f"t{town}" for town in towns(MAX_CATEGORIES + 1)])
+
+def test_only_the_commonest_of_very_many_categories_are_used():
+    column = learned([f"t{town}" for town in range(MOST_CATEGORIES + 5)] * 2)
+    assert (len(column["categories"]), column["n_rare"]) == (MOST_CATEGORIES, 5)
 
 
 def test_a_date_is_a_number_of_days_within_the_training_range():

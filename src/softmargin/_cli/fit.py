@@ -163,7 +163,7 @@ def _facts(certificate: Any, account: dict[str, Any]) -> Iterator[tuple[str, str
     columns = account["columns"]
     if "sparse" in columns:
         yield "Features", counted(columns["sparse"], "sparse column")
-    for kind in "numbers", "dates", "categories":
+    for kind in "numbers", "dates", "categories", "texts", "sequences":
         if columns.get(kind):
             yield kind.capitalize(), listed(columns[kind])
     by_reason: dict[str, list[str]] = {}

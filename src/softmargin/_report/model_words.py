@@ -110,4 +110,13 @@ def _column_steps(columns: list[dict[str, Any]]) -> list[str]:
         extras += ["the rarest levels left out"] * any(column["n_rare"] for column in categorical)
         step = "categorical columns were one-hot encoded"
         steps.append(f"{step}, with {joined(extras)}" if extras else step)
-    return steps
+    if any("sentinels" in column for column in columns):
+        steps.append("likely sentinel values were treated as missing")
+    if any("limits" in column for column in columns):
+        steps.append("far outliers were clipped")
+    if "text" in kinds:
+        steps.append("text was encoded as tf-idf of words and character n-grams")
+    for column in kinds.get("sequence", ()):
+        way = "one-hot encoded by position" if "length" in column else "encoded as tf-idf of k-mers"
+        steps.append(f"sequences were {way}")
+    return list(dict.fromkeys(steps))

@@ -147,7 +147,7 @@ def _categories(name: str, text: pl.Series, *, is_literal: bool = False) -> Colu
         if identifiers.is_identifier_name(name):
             return _unused("an identifier")
         # The share of values that occur once estimates the chance that a new row's is unknown.
-        if 2 * (counts["n"] == 1).sum() > keys.count():
+        if 2 * len(counts) > keys.count() and 3 * (counts["n"] == 1).sum() > keys.count():
             return _unused("mostly distinct, like names or codes")
     counts = counts.sort(["n", "key"], descending=[True, False])
     totals, spellings = (dict(counts.iter_rows()), {}) if is_literal else _merged(counts)

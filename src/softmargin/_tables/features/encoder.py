@@ -127,7 +127,9 @@ def _check(table: Table) -> None:
     shape = table.n_rows, len(table.names)
     for size, what in zip(shape, ("sample(s)", "feature(s)"), strict=True):
         if not size:
-            raise UnfittableError(f"Found 0 {what} (shape={shape}) while a minimum of 1 is required.")
+            raise UnfittableError(
+                f"Found 0 {what} (shape={shape}) while a minimum of 1 is required."
+            )
     if len(set(table.names)) < len(table.names):
         repeated = {name for name in table.names if table.names.count(name) > 1}
         raise ValueError(f"Several columns are called {listed(sorted(repeated))}. Rename them.")

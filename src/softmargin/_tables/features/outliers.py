@@ -25,7 +25,7 @@ _CODE = re.compile(
 )
 _FEWEST_VALUES = 8  # other than the commonest, for a column's spread to be known
 _NEAREST_FENCE = 8  # in interquartile ranges from the median
-_RUINOUS = 2.5  # times the standard deviation of the other values
+_RUINOUS = 4  # times the standard deviation of the other values
 _MOST_FAR_TARGETS = 0.05
 
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from softmargin._runtime.arrays import Floats, Indices, Rows
+from softmargin._runtime.arrays import Floats, Indices, Mask, Rows
 from softmargin._runtime.errors import UnfittableError
 from softmargin._tables.features.outliers import FARTHEST, find_limits
 
@@ -48,8 +48,7 @@ class SparseScaling:
         """`X` may have any width: a column that no training row used is ignored."""
         X = _entries(X)
         n_rows = X.shape[0]
-        place = np.searchsorted(self.columns, X.col).clip(max=len(self.columns) - 1)
-        known = self.columns[place] == X.col
+        place, known = self._places(X)
         values, place = X.data[known], place[known]
         if self.low is not None and self.high is not None:
             values = values.clip(self.low[place], self.high[place])
@@ -61,6 +60,20 @@ class SparseScaling:
         with np.errstate(over="ignore"):
             rows.data = np.clip(rows.data / self.scale[rows.indices], -FARTHEST, FARTHEST)
         return rows
+
+    def clipped(self, X: Any) -> tuple[Any, Any, Any]:
+        """The row, column and value of each entry that `transform` clips."""
+        if self.low is None or self.high is None:
+            return (), (), ()
+        X = _entries(X)
+        place, known = self._places(X)
+        far = known & ((X.data < self.low[place]) | (X.data > self.high[place]))
+        return X.row[far], X.col[far], X.data[far]
+
+    def _places(self, X: Any) -> tuple[Indices, Mask]:
+        """Each entry's place among the kept columns, and whether it has one."""
+        place = np.searchsorted(self.columns, X.col).clip(max=len(self.columns) - 1)
+        return place, self.columns[place] == X.col
 
 
 def _entries(X: Any) -> Any:

@@ -22,7 +22,8 @@ _SAMPLE = 2000  # cells that decide whether a column is text
 # Scripts that put no spaces between words: Thai, Lao, Myanmar, Khmer, kana and Han.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _PUNCTUATION = (
-    r"\x00-\x2f\x3a-\x40\x5b-\x60\x7b-\xbf" "\u060c\u061b\u061f\u0964\u0965\u2000-\u206f\u3000-\u303f"
+    r"\x00-\x2f\x3a-\x40\x5b-\x60\x7b-\xbf"
+    "\u060c\u061b\u061f\u0964\u0965\u2000-\u206f\u3000-\u303f"
 )
 # Python's \w would split Hindi or Tamil words at each vowel sign. Saved models depend on this.
 _WORD = rf"[{_UNSPACED}]|[^\s{_PUNCTUATION}{_UNSPACED}]+"

@@ -11,13 +11,16 @@ import numpy as np
 import polars as pl
 
 from softmargin._runtime.arrays import Indices, Mask
-from softmargin._tables.cells.values import counted, listed, shown
+from softmargin._tables.cells.values import counted, listed, numbers, shown
 from softmargin._tables.features.encoder import TableEncoder
-from softmargin._tables.features.encoding import UnreadCellWarning, describe_unread
+from softmargin._tables.features.encoding import UnreadCellWarning, describe_unread, limits
+from softmargin._tables.features.outliers import TargetScale
 from softmargin._tables.features.reading import Cells, Column
 from softmargin._workflow.data.dataset import Dataset
 
 _KINDS = {"numbers": "number", "dates": "date", "categories": "category"}
+_RARER_KINDS = {"texts": "text", "sequences": "sequence"}
+_FAR = 50  # standard deviations
 _MOST_NOTES_OF_A_KIND, _MOST_LISTED = 6, 200
 
 
@@ -34,8 +37,10 @@ def column_summary(encoder: Any) -> dict[str, Any]:
     if not isinstance(encoder, TableEncoder):
         return {"sparse": len(encoder.columns_)}
     columns = encoder.columns_
+    present = {column["kind"] for column in columns}
+    kinds = _KINDS | {key: kind for key, kind in _RARER_KINDS.items() if kind in present}
     return {
-        **{key: [c["name"] for c in columns if c["kind"] == kind] for key, kind in _KINDS.items()},
+        **{key: [c["name"] for c in columns if c["kind"] == kind] for key, kind in kinds.items()},
         "left_out": {column["name"]: column["reason"] for column in columns if "reason" in column},
     }
 
@@ -60,7 +65,7 @@ def odd_cells(encoder: Any, data: Dataset) -> list[str]:
 
 
 def _missing(column: Column, count: int, first: str) -> str:
-    treated = "kept as missing" if column["kind"] == "category" else "filled with the median"
+    treated = "filled with the median" if "fill" in column else "kept as missing"
     name = shown(column["name"])
     return f"Column {name} has {counted(count, 'missing value')}, {treated} (first {first})."
 
@@ -72,11 +77,51 @@ def _out_of_range(column: Column, count: int, first: str) -> str:
     )
 
 
+def _sentinel(column: Column, count: int, first: str) -> str:
+    return (
+        f"Column {shown(column['name'])} has {counted(count, 'likely sentinel')} for a missing "
+        f"value, taken as missing (first {first})."
+    )
+
+
+def _clipped(column: Column, count: int, first: str) -> str:
+    ends = " and ".join(f"{end:.6g}" for end in limits(column) if np.isfinite(end))
+    name = shown(column["name"])
+    return f"Column {name} has {counted(count, 'far outlier')}, clipped at {ends} (first {first})."
+
+
+def _far(column: Column, count: int, first: str) -> str:
+    return (
+        f"Column {shown(column['name'])} has {counted(count, 'far outlier')}, over {_FAR} standard "
+        f"deviations from the training rows' mean (first {first}). Predictions there are unreliable."
+    )
+
+
+def far_target_notes(data: Dataset) -> list[str]:
+    """For a regression, the note on targets that are not learned from."""
+    assert data.labels is not None
+    values = numbers(data.labels).to_numpy()
+    (rows,) = np.nonzero(~np.isnan(values))
+    target = TargetScale.of(values[rows])
+    odd = rows[~target.usable(values[rows])]
+    if not len(odd):
+        return []
+    what = "likely sentinel" if np.isin(values[odd], target.sentinels).all() else "far outlier"
+    return [
+        f"The target {shown(data.layout.target)} has {counted(len(odd), what)} (first "
+        f"{shown(data.labels[int(odd[0])])}, on line {data.lines[odd[0]]}). Such rows are not "
+        "learned from, but are tested like any other. Empty those cells if they mean no value."
+    ]
+
+
 # For each kind of odd cell: the note on one column, and the start of one on many.
 _WORDING = {
     "unread": (describe_unread, "Cells that mean nothing to the model, and were ignored"),
     "missing": (_missing, "Missing values, filled with the median or kept as a category"),
     "range": (_out_of_range, "Dates outside the training rows' range, taken as its nearer end"),
+    "sentinel": (_sentinel, "Likely sentinels, taken as missing"),
+    "clipped": (_clipped, "Far outliers, clipped"),
+    "far": (_far, "Far outliers, at which predictions are unreliable"),
 }
 
 
@@ -118,12 +163,23 @@ class Review:
         count("missing", read.missing)
         if not column.get("n_rare"):
             count("unread", read.unread)
+        if kind == "number":
+            is_sentinel = np.isin(read.values, column.get("sentinels", ()))
+            values = np.where(is_sentinel, np.nan, read.values)
+            (low, high), reach = limits(column), _FAR * column["scale"]
+            is_clipped = (values < low) | (values > high)
+            is_far = (values < column["center"] - reach) | (values > column["center"] + reach)
+            count("sentinel", is_sentinel)
+            count("clipped", is_clipped)
+            count("far", is_far & ~is_clipped)
         if kind == "date":
             count("range", (read.values < column["earliest"]) | (read.values > column["latest"]))
+        if kind not in ("number", "date"):
+            return
         # Training rows with gaps may have had many such words themselves.
         n_filled = self._n_rows - self._counts["missing"][name]
         most = n_filled - 1 if column["flag_missing"] else n_filled / 2
-        if kind != "category" and self._counts["unread"][name] > max(2, most):
+        if self._counts["unread"][name] > max(2, most):
             raise ValueError(
                 f"the model needs {kind}s in column {shown(name)}, but most of it is other text, "
                 f"such as {self._firsts['unread', name]}."
@@ -141,6 +197,10 @@ class Review:
         if len(unknown) == len(present) > 0 and self._n_rows == len(data.lines) > 1:
             raise ValueError("none of its feature indices occurs in the model's training rows.")
         self._unknown = np.union1d(self._unknown, unknown)
+        for row, index, value in zip(*self._encoder.encoding_.clipped(data.X), strict=True):
+            name = str(index + data.layout.first_index)
+            self._counts["clipped"][name] += 1
+            self._firsts.setdefault(("clipped", name), f"{value:g}, on line {data.lines[row]}")
 
     def notes(self) -> list[str]:
         if not isinstance(self._encoder, TableEncoder):
@@ -148,6 +208,10 @@ class Review:
                 f"Ignored {counted(len(self._unknown), 'feature')} that the model's training rows "
                 f"do not have (first index {index})."
                 for index in self._unknown[:1]
+            ] + [
+                f"Feature {name} has {counted(n, 'far outlier')}, clipped "
+                f"(first {self._firsts['clipped', name]})."
+                for name, n in self._counts["clipped"].most_common(_MOST_NOTES_OF_A_KIND)
             ]
         columns = {column["name"]: column for column in self._encoder.columns_}
         notes = []

@@ -7,8 +7,9 @@ from typing import Any, Protocol
 
 import polars as pl
 
+from softmargin._auto.models import REGRESSION
 from softmargin._workflow.data.dataset import Dataset, Layout, about
-from softmargin._workflow.data.review import odd_cells
+from softmargin._workflow.data.review import far_target_notes, odd_cells
 from softmargin._workflow.data.target import (
     LabeledRows,
     check_learnable,
@@ -65,7 +66,8 @@ class LocalSource:
     def labeled(self, task: str, *, count_unreadable: bool) -> LabeledRows:
         rows = labeled_sample(self.data, task, count_unreadable=count_unreadable)
         doubts = check_learnable(rows, task, self.layout.target)
-        return replace(rows, notes=[*self.data.notes, *rows.notes, *doubts])
+        far = far_target_notes(self.data) if task == REGRESSION else []
+        return replace(rows, notes=[*self.data.notes, *rows.notes, *doubts, *far])
 
     def cell_notes(self, encoder: Any) -> list[str]:
         return odd_cells(encoder, self.data)
