@@ -1,4 +1,5 @@
 import io
+from datetime import date, datetime
 
 import numpy as np
 import pandas as pd
@@ -158,3 +159,63 @@ def test_a_scaled_target_follows_its_units():
     model = ScaledTarget(Ridge(fit_intercept=False))
     plain = model.fit(X, y).predict(X)
     np.testing.assert_allclose(model.fit(X, 1e6 + 50 * y).predict(X), 1e6 + 50 * plain)
+
+
+ODD_CELLS = {
+    "number": [1.5, 2, "3", " 4.25 ", "$1,200.50", "5%", "1e3", "inf", None, "N/A", "lost", -0.0],
+    "date": [
+        *("2024-01-03", "2024-01-04 12:30:15.5", "2 Jan 2024", "2024-02-30", "", "soon", 7),
+        *(date(2024, 1, 2), datetime(2024, 1, 2, 6), "2024-01-04T01:00:00+02:00", None, np.nan),
+    ],
+    "category": ["a", " A", "Not  said", "new", True, "TRUE", 1, 1.0, "+1", "none", None, "-"],
+}
+
+
+@pytest.mark.filterwarnings("ignore::softmargin._tables.features.encoding.UnreadCellWarning")
+def test_a_dict_is_encoded_as_its_row_is_in_a_large_frame():
+    train = {
+        "number": [0, 1, 2, None],
+        "date": ["2024-01-01", "2024-01-05", "2024-03-05", None],
+        "category": ["a", "not said", "true", "1"],
+    }
+    encoder = TableEncoder().fit(train)
+    frame = pd.DataFrame({name: cells * 10 for name, cells in ODD_CELLS.items()})
+    expected, rows = encoder.transform(frame), frame.to_dict("records")
+    np.testing.assert_array_equal(encoder.transform(rows), expected)
+    for at in range(12):
+        np.testing.assert_array_equal(encoder.transform(rows[at]), expected[[at]])
+        np.testing.assert_array_equal(encoder.transform(frame[at : at + 1]), expected[[at]])
+    with pytest.raises(ValueError, match="lacks 1 column that the model needs: 'date'"):
+        encoder.transform({"number": 1, "dait": "2024-01-01", "category": "a"})
+
+
+def test_arrays_go_by_position():
+    X = np.array([[0.5, "a"], [np.nan, "b"], [2.5, "a"]], dtype=object)
+    encoder = TableEncoder().fit(X)
+    assert list(encoder.get_feature_names_out()) == ["x0", "x0 is missing", "x1=a", "x1=b"]
+    assert list(encoder.sources_) == ["x0", "x0", "x1", "x1"]
+    frame = pl.DataFrame({"size": [0.5, None, 2.5], "kind": ["a", "b", "a"]})
+    np.testing.assert_array_equal(encoder.transform(X), TableEncoder().fit_transform(frame))
+    np.testing.assert_array_equal(encoder.transform(X), encoder.transform(frame))
+    with pytest.raises(ValueError, match="X has 1 features"):
+        encoder.transform(X[:, :1])
+
+
+@pytest.mark.parametrize("n_copies", [1, 20])
+def test_declared_categories_are_taken_literally(n_copies):
+    cells = ["NA", "none", "0310", "310", "Ab", "ab", None] * n_copies
+    frames = [
+        pl.DataFrame({"x": pl.Series(cells, dtype=pl.Categorical)}),
+        pd.DataFrame({"x": pd.Categorical(cells)}),
+    ]
+    encoders = [TableEncoder().fit(frame) for frame in frames]
+    for encoder in *encoders, TableEncoder().fit({"x": cells}, categorical=["x"]):
+        names = encoder.get_feature_names_out()[encoder.transform({"x": cells}).argmax(axis=1)]
+        assert list(names) == [f"x={cell}" if cell else "x is missing" for cell in cells]
+
+
+def test_dropped_columns_are_not_needed():
+    encoder = TableEncoder(drop=["Leak"]).fit({"x": [0, 1], "leak": [1, 0]})
+    assert encoder.transform({"x": 1}).tolist() == [[1]]
+    with pytest.raises(ValueError, match="Cannot drop 'lake'"):
+        TableEncoder(drop=["lake"]).fit({"x": [0, 1], "leak": [1, 0]})

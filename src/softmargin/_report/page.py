@@ -17,7 +17,13 @@ from softmargin._workflow.record import FitRecord
 from softmargin.bounds._display import percent, percent_exact, percent_up, printable
 
 _MOST_NAMES = 100
-_COLUMN_KINDS = {"numbers": "Numbers", "categories": "Categories", "dates": "Dates"}
+_COLUMN_KINDS = {
+    "numbers": "Numbers",
+    "categories": "Categories",
+    "dates": "Dates",
+    "texts": "Text",
+    "sequences": "Sequences",
+}
 
 
 def report_page(record: FitRecord, on_progress: Callable[[str, float], None]) -> str:

@@ -93,7 +93,8 @@ def _clipped(column: Column, count: int, first: str) -> str:
 def _far(column: Column, count: int, first: str) -> str:
     return (
         f"Column {shown(column['name'])} has {counted(count, 'far outlier')}, over {_FAR} standard "
-        f"deviations from the training rows' mean (first {first}). Predictions there are unreliable."
+        f"deviations from the training rows' mean (first {first}). "
+        "Predictions there are unreliable."
     )
 
 

@@ -99,7 +99,7 @@ def _categories(column: Column, table: Table) -> Table:
 
 
 def _positions(column: Column, table: Table) -> Table:
-    """ONNX cannot split text into letters, so a pattern finds each letter's place in the alphabet."""
+    """ONNX cannot split text into letters, so patterns find the letter at each position."""
     alphabet, length, text = column["alphabet"], column["length"], table.text()
     letters = table.inputs.random.choice(list(alphabet), (table.inputs.n_probes, length))
     first, *others = map("".join, letters)
