@@ -128,8 +128,8 @@ def mixed(**more):
 
 
 def test_every_kind_of_column_is_saved(tmp_path):
-    frame = mixed(note=phrases("Han") * 3, reads=with_motif(50) * 3)
-    model = make_pipeline(TableEncoder(), sm.LinearSVR()).fit(frame, np.tile(Y, 3))
+    frame = mixed(note=phrases("Han") * 3, reads=with_motif(50 + Y) * 3)
+    model = make_pipeline(TableEncoder(), sm.KernelRidge()).fit(frame, np.tile(Y, 3))
     sm.save(model, tmp_path / "model")
     np.testing.assert_array_equal(sm.load(tmp_path / "model").predict(frame), model.predict(frame))
     np.testing.assert_allclose(model.predict(frame.to_dicts()[:5]), model.predict(frame)[:5])
@@ -140,7 +140,7 @@ def test_every_kind_of_column_is_saved(tmp_path):
 def test_all_but_text_is_exported():
     runtime = pytest.importorskip("onnxruntime")
     frame = mixed()
-    model = make_pipeline(TableEncoder(), sm.LinearSVR()).fit(frame, np.tile(Y, 3))
+    model = make_pipeline(TableEncoder(), sm.KernelRidge()).fit(frame, np.tile(Y, 3))
     feeds = {
         c.name: (c if c.dtype.is_float() else c.cast(pl.String).fill_null("")).to_numpy()
         for c in frame

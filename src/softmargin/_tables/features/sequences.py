@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.special import chdtrc
+import scipy.sparse as sp
 
-from softmargin._runtime.arrays import Indices
+from softmargin._runtime.arrays import Floats, Indices, Rows
+from softmargin._tables.features import terms
 
 _AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWYX-*"
 _SMALL_ALPHABET, _SHORTEST = 8, 8
 _MOST_KMERS = 8000
-_SAMPLE = 2000  # cells that decide the alphabet
-_MOST_TESTED_LETTERS = 2_000_000
-_FALSE_ALIGNMENT = 1e-4
+_SAMPLE = 2000  # cells that decide the alphabet and the alignment
+_MOST_TESTED_LETTERS = 100_000
+_MOST_CLASSES = 10
 
 
 def alphabet_of(text: pl.Series) -> str:
@@ -49,10 +50,10 @@ def letter_codes(cells: list[str | None], alphabet: str, length: int) -> Indices
 
 
 def aligned_length(cells: list[str | None], alphabet: str, y: Any) -> int:
-    """The sequences' length if their positions mean something, and otherwise 0.
+    """The sequences' length if they should be encoded by position, and otherwise 0.
 
-    They must have one length. With labels, some position must also have other letter frequencies
-    than the rest, overall or in one class. Reads that were merely cut to one length have none.
+    They must have one length. Reads that were merely cut to one length are found out by their
+    k-mers predicting `y` clearly better than their positions do.
     """
     lengths = Counter(len(cell) for cell in cells if cell)
     ((length, count),) = lengths.most_common(1)
@@ -60,26 +61,28 @@ def aligned_length(cells: list[str | None], alphabet: str, y: Any) -> int:
         return 0
     if y is None or np.size(y) != len(cells):
         return length
-    step = math.ceil(length * len(cells) / _MOST_TESTED_LETTERS)
-    codes = letter_codes(cells[::step], alphabet, length)
-    codes = codes[:, (codes != codes[0]).mean(axis=0) > 0.05]  # not a primer that all of them have
-    groups = [codes, *(codes[rows] for rows in _classes(np.ravel(y)[::step]))]
-    level = _FALSE_ALIGNMENT / (length * len(groups))
-    return length if any(_has_odd_position(each, len(alphabet), level) for each in groups) else 0
+    size = max(min(_SAMPLE, _MOST_TESTED_LETTERS // length), 100)
+    rows = np.random.default_rng(0).permutation(len(cells))[:size]
+    sample, targets = [cells[row] for row in rows], _targets(np.ravel(y)[rows])
+    ones = letter_codes(sample, alphabet, length)[:, :, None] == np.arange(len(alphabet))
+    positions = sp.csr_matrix(ones.reshape(len(rows), -1)) / math.sqrt(length)
+    kmers = terms.learn_vocabularies(sample, {terms.KMERS: longest_kmer(alphabet)})[1]
+    gains = _held_out_losses(positions, targets) - _held_out_losses(kmers, targets)
+    return 0 if gains.mean() > 1.5 * gains.std() / math.sqrt(len(gains)) else length
 
 
-def _classes(y: np.ndarray) -> list[np.ndarray]:
-    """Masks of the rows of each class, or of each half of a numeric target."""
-    labels = np.unique(y.astype(str), return_inverse=True)[1]
-    if y.dtype.kind in "fiu" and labels.max() > 10:
-        labels = (y > np.median(y)).astype(np.int64)
-    return [labels == label for label in np.flatnonzero(np.bincount(labels) >= 10)]
+def _targets(y: np.ndarray) -> Floats:
+    """A 0/1 column for each of the commonest classes, or the ranks of a numeric target."""
+    _, labels, counts = np.unique(y.astype(str), return_inverse=True, return_counts=True)
+    if y.dtype.kind in "fiu" and len(counts) > _MOST_CLASSES:
+        return np.searchsorted(np.sort(y), y)[:, None] / len(y)
+    return np.asarray(labels[:, None] == np.argsort(-counts)[:_MOST_CLASSES], dtype=np.float64)
 
 
-def _has_odd_position(codes: Indices, n_letters: int, level: float) -> bool:
-    """A likelihood-ratio test of each position's letters against those of all positions."""
-    counts = np.stack([(codes == letter).sum(axis=0) for letter in range(n_letters)])
-    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / max(counts.sum(), 1)
-    ratios = np.divide(counts, expected, out=np.ones(counts.shape), where=counts > 0)
-    statistics = 2 * (counts * np.log(ratios)).sum(axis=0)
-    return bool(chdtrc(n_letters - 1, statistics.max(initial=0)) < level)
+def _held_out_losses(X: Rows, targets: Floats) -> Floats:
+    """Each row's squared error in a cross-validated ridge regression. Rows have unit length."""
+    from sklearn.linear_model import Ridge
+    from sklearn.model_selection import cross_val_predict
+
+    predicted = cross_val_predict(Ridge(alpha=0.5), X, targets, cv=3).reshape(targets.shape)
+    return np.asarray(((predicted - targets) ** 2).sum(axis=1))

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any
@@ -16,7 +17,7 @@ from softmargin._tables.cells.number_marks import plain_numbers
 from softmargin._tables.cells.values import NO_FEATURE, folded, listed
 from softmargin._tables.features.encoding import is_sparse, limits
 from softmargin._tables.features.outliers import FARTHEST
-from softmargin._tables.features.reading import Column, is_gap, read_cells
+from softmargin._tables.features.reading import Column, is_gap, keys_of, read_cells
 
 _SPACE = r"\s\v\pZ"
 _SPACES = f"[{_SPACE}]*"
@@ -154,13 +155,14 @@ def _patterns(names: list[str]) -> list[str]:
     folds = folded(pl.Series(names, dtype=pl.String))
     # Matches must not overlap, and RE2 folds more letters than Python does, such as µ and μ.
     are_alone = pl.Series([fold.casefold() for fold in folds]).is_unique()
-    patterns = []
+    keys, patterns = Counter(keys_of(pl.Series(names, dtype=pl.String))), []
     for name, fold, is_alone in zip(names, folds, are_alone, strict=True):
         pattern = "|".join(map(_literal, _forms(name)))
         if is_alone:
             loose = "|".join(_SPACES.join(map(_either_width, form)) for form in _forms(fold))
             pattern += f"|(?i:{loose}){_SPACES}\\.?"
-        if whole := re.fullmatch(r"(-?)([0-9]+)", name):
+        whole = re.fullmatch(r"(-?)(0|[1-9][0-9]*)", name)
+        if whole and keys[name] == 1:  # declared categories may hold both 310 and 0310
             pattern += f"|{whole[1] or '[+]?'}0*{whole[2]}(?:\\.0*)?"
         patterns.append(pattern)
     return patterns
