@@ -153,11 +153,15 @@ class _Regressor(RegressorMixin, _ByRowNumber):
 
 def measure(learner: str, name: str, folder: Path, most_rows: int) -> dict[str, Any]:
     (X, y), regression = table(name, folder), name in _QUANTITIES
-    run = Run(lambda: LEARNERS[learner](regression), X if learner in _TAKE_FRAMES else one_hot(X), y)
+    run = Run(
+        lambda: LEARNERS[learner](regression), X if learner in _TAKE_FRAMES else one_hot(X), y
+    )
     n_rows = min(len(y), most_rows * 10 // 7)
     estimator = (_Regressor if regression else _Classifier)(run)
     with warnings.catch_warnings(action="ignore"):
-        certificate = sm.fit_certified(estimator, np.arange(n_rows)[:, None], y[:n_rows]).certificate
+        certificate = sm.fit_certified(
+            estimator, np.arange(n_rows)[:, None], y[:n_rows]
+        ).certificate
     limit = certificate.tolerance / y.std() if regression else certificate.upper_bound
     return {"errors": run.errors, "seconds": run.seconds, "limit": 100 * limit}
 

@@ -29,6 +29,7 @@ __all__ = [
     "Laplacian",
     "Linear",
     "Normalized",
+    "OnColumns",
     "Polynomial",
     "Product",
     "Sigmoid",
@@ -368,6 +369,43 @@ class Normalized(Kernel):
         if not ((squared >= 0) & (squared < np.inf)).all():
             raise ValueError(f"Cannot normalize {self.kernel}: a k(x, x) is negative or infinite.")
         return np.divide(1, np.sqrt(squared), out=np.zeros_like(squared), where=squared > 0)
+
+
+@dataclass(frozen=True)
+class OnColumns(Kernel):
+    """k(x[start:stop], y[start:stop]), so that each kernel of a sum can have its own columns."""
+
+    kernel: Kernel
+    start: int
+    stop: int
+
+    def __post_init__(self) -> None:
+        are_whole = isinstance(self.start, Integral) and isinstance(self.stop, Integral)
+        if not (are_whole and 0 <= self.start < self.stop):
+            raise ValueError(
+                f"start and stop must be whole numbers with 0 <= start < stop, not {self.start!r} "
+                f"and {self.stop!r}."
+            )
+
+    def evaluate(self, X: Rows, Y: Rows) -> Floats:
+        return self.kernel(self.select(X), self.select(Y))
+
+    def diagonal(self, X: Any) -> Floats:
+        return self.kernel.diagonal(self.select(_as_rows(X)))
+
+    @property
+    def is_positive_semidefinite(self) -> bool:
+        return self.kernel.is_positive_semidefinite
+
+    def _largest(self) -> float:
+        return math.inf if (largest := self.kernel.max_diagonal) is None else largest
+
+    def select(self, X: Rows) -> Rows:
+        """The kernel's columns of X."""
+        if X.shape[1] < self.stop:
+            raise ValueError(f"The kernel reads {self.stop} columns, but X has {X.shape[1]}.")
+        own = X[:, self.start : self.stop]
+        return own if _is_sparse(own) else np.ascontiguousarray(own)
 
 
 _NAMED: list[type[Kernel]] = [Linear, Polynomial, Sigmoid, *Radial.__subclasses__()]

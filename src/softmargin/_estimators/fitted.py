@@ -16,7 +16,7 @@ from softmargin._predictors.fitted import Fitted
 from softmargin._predictors.functions import Function, KernelExpansion, Linear, Network, Vote
 from softmargin._predictors.hypotheses import Hypotheses, Learners, Stumps, Trees
 from softmargin._predictors.predictor import Predictor
-from softmargin._predictors.rules import LargestScore, PairVotes, Regression
+from softmargin._predictors.rules import LargestScore, PairVotes, Regression, Softmax
 from softmargin._runtime.arrays import Floats, Indices, Rows
 
 # Outside the estimators, so that it is never pickled.
@@ -60,6 +60,29 @@ class FittedNystrom(Fitted):
         function = KernelExpansion.shared(self.kernel_, self.centers_, lines, self.intercept_)
         rule = LargestScore(self.classes_) if is_classifier else Regression(coef.shape[1:])
         return Predictor(function, rule, self.n_jobs)
+
+
+class FittedSoftmax(Fitted):
+    estimator_: Any
+    slope: float
+    shifts: Any
+    offsets: Any
+
+    @property
+    def classes_(self) -> Any:
+        return self.estimator_.classes_
+
+    def to_predictor(self) -> Predictor:
+        inner = self.estimator_.to_predictor()
+        shifts, offsets = (self._by_class(each) for each in (self.shifts, self.offsets))
+        shifts = shifts[1:] - shifts[0] if len(shifts) == 2 else shifts
+        function = replace(inner.function, intercept=inner.function.intercept + shifts)
+        rule = replace(inner.rule, softmax=Softmax(self.slope, offsets))
+        return replace(inner, function=function, rule=rule)
+
+    def _by_class(self, values: Any) -> Floats:
+        given = dict(values or ())
+        return np.array([given.get(label, 0.0) for label in self.classes_.tolist()])
 
 
 class FittedKernelRidge(Fitted):

@@ -11,6 +11,7 @@ from softmargin._gram.compiled_tiler import STANDARD_KERNELS, CompiledTiler, Sur
 from softmargin._gram.tiler import (
     PANEL_WIDTH,
     CallingTiler,
+    ColumnsTiler,
     ConstantTiler,
     NormalizedTiler,
     PairTiler,
@@ -29,6 +30,8 @@ def tiler_for(kernel: Any, reference: Rows) -> Tiler:
         return ConstantTiler(kernel.value)
     if type(kernel) is kernels.Normalized:
         return NormalizedTiler(kernel, tiler_for(kernel.kernel, reference))
+    if type(kernel) is kernels.OnColumns:
+        return ColumnsTiler(kernel, tiler_for(kernel.kernel, kernel.select(reference)))
     if type(kernel) in (kernels.Sum, kernels.Product):
         combine = np.add if type(kernel) is kernels.Sum else np.multiply
         parts = tiler_for(kernel.left, reference), tiler_for(kernel.right, reference)

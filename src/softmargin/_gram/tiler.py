@@ -136,6 +136,23 @@ class NormalizedTiler(Tiler):
         return values
 
 
+class ColumnsTiler(Tiler):
+    """A kernel on some of the columns."""
+
+    def __init__(self, kernel: kernels.OnColumns, inner: Tiler) -> None:
+        self._kernel, self._inner = kernel, inner
+        self.cost, self.thread_safe = inner.cost, inner.thread_safe
+
+    def prepare(self, X: Rows) -> Any:
+        return self._inner.prepare(self._kernel.select(X))
+
+    def panel(self, rows: Any, picked: Indices) -> Any:
+        return self._inner.panel(rows, picked)
+
+    def values(self, rows: Any, picked: Indices, panel: Any) -> Floats:
+        return self._inner.values(rows, picked, panel)
+
+
 class LazyTiler(Tiler):
     """Prepares rows as they are needed, so that large data is not held a second time."""
 

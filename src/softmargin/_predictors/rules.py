@@ -45,6 +45,24 @@ class Outliers(Rule):
 
 
 @dataclass(frozen=True)
+class Softmax:
+    """Probabilities in proportion to exp(slope · score + offset), with an offset for each class.
+
+    With two classes, the first one's score is 0.
+    """
+
+    slope: float
+    offsets: Floats
+
+    def probabilities(self, scores: Floats) -> Floats:
+        if scores.shape[1] == 1:
+            scores = np.hstack([np.zeros_like(scores), scores])
+        logits = self.slope * scores + self.offsets
+        shares = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return shares / shares.sum(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True)
 class LargestScore(Rule):
     """One machine a class.
 
@@ -55,6 +73,7 @@ class LargestScore(Rule):
     classes: Any
     is_joint: bool = False
     squash: bool = False
+    softmax: Softmax | None = None
 
     def predict(self, scores: Floats) -> Any:
         is_binary = scores.shape[1] == 1
@@ -63,6 +82,11 @@ class LargestScore(Rule):
     def decision_function(self, scores: Floats) -> Floats:
         scores = super().decision_function(scores)
         return np.tanh(scores).clip(-LARGEST_SQUASHED, LARGEST_SQUASHED) if self.squash else scores
+
+    def predict_proba(self, scores: Floats) -> Floats:
+        if self.softmax is None:
+            return super().predict_proba(scores)
+        return self.softmax.probabilities(scores)
 
 
 @dataclass(frozen=True)

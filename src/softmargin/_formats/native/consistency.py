@@ -70,6 +70,19 @@ def kernel_parts(kernel: Any, sizes: Sizes) -> bool:
     return all(isinstance(part, kernels.Kernel) for part in vars(kernel).values())
 
 
+def kernel_on_columns(kernel: Any, sizes: Sizes) -> bool:
+    return isinstance(kernel.kernel, kernels.Kernel)
+
+
+def metric(step: Any, sizes: Sizes) -> bool:
+    return (
+        sizes["inputs"] - sizes["scores"] + sizes["sparse"] == sizes["features"]
+        and step.picked_.dtype.kind == "i"
+        and bool(((step.picked_ >= 0) & (step.picked_ < 2 * sizes["inputs"])).all())
+        and bool((np.diff(step.knots_) > 0).all())
+    )
+
+
 def certificate(claim: Any, sizes: Sizes) -> bool:
     shares = (claim.upper_bound, claim.estimate, claim.baseline, claim.confidence)
     return (

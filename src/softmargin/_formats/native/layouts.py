@@ -90,6 +90,23 @@ _NYSTROM = _INPUT | {
     "fit_status_": _VALUE,
 }
 _NYSTROM_CLASSIFIER = _NYSTROM | _CLASSES | {"class_weight_": _array("classes")}
+_LEAST_SQUARES = _INPUT | {
+    "kernel_": _VALUE,
+    "centers_": _array("centers", "features"),
+    "dual_coef_": _VALUE,
+    "intercept_": _VALUE,
+}
+_METRIC = {
+    "n_features_in_": Attribute(counts="features"),
+    "score_coef_": _array("scores", "sparse"),
+    "score_intercept_": _array("scores"),
+    "knots_": _array("inputs", "knots"),
+    "levels_": _array("inputs", "knots"),
+    "picked_": _array("picked"),
+    "factors_": _array("picked"),
+    "projection_": _array("inputs", "projected"),
+    "weights_": _array("features"),
+}
 _GAUSSIAN_PROCESS = _INPUT | {
     "kernel_": _VALUE,
     "amplitude_": _VALUE,
@@ -149,6 +166,15 @@ LAYOUTS = {
         f"kernels.{name}": Layout("softmargin.kernels", rule=consistency.kernel_parts)
         for name in ("Normalized", "Product", "Sum")
     },
+    "kernels.OnColumns": Layout("softmargin.kernels", rule=consistency.kernel_on_columns),
+    "auto.LeastSquaresSVC": Layout(
+        "softmargin._estimators.ridge.least_squares", _LEAST_SQUARES | _CLASSES, consistency.nystrom
+    ),
+    "auto.LeastSquaresSVR": Layout(
+        "softmargin._estimators.ridge.least_squares", _LEAST_SQUARES, consistency.nystrom
+    ),
+    "auto.SoftmaxClassifier": Layout("softmargin._estimators.softmax", {"estimator_": _VALUE}),
+    "auto.LearnedMetric": Layout("softmargin._auto.metric", _METRIC, consistency.metric),
     "tables.TableEncoder": Layout("softmargin._tables.features.encoder", {"columns_": _VALUE}),
     "tables.SparseScaler": Layout(
         "softmargin._tables.features.scaling",
