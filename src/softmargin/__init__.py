@@ -27,6 +27,7 @@ _HOMES = {
     "NystromRidge": "_estimators.nystrom.estimators",
     "Certificate": "_guarantees.certificate",
     "CertifiedFit": "_guarantees.certified_fit",
+    "RowCheck": "_guarantees.shift",
     "fit_certified": "_guarantees.holdout.api",
     "certify": "_guarantees.holdout.api",
     "margins": "_guarantees.margins.distribution",
@@ -87,6 +88,7 @@ if TYPE_CHECKING:
     from softmargin._guarantees.margins.distribution import Margins as Margins
     from softmargin._guarantees.margins.distribution import margins as margins
     from softmargin._guarantees.margins.margin_table import margin_bounds as margin_bounds
+    from softmargin._guarantees.shift import RowCheck as RowCheck
     from softmargin._report.figures.boundary_display import BoundaryDisplay as BoundaryDisplay
     from softmargin._report.figures.bounds_display import MarginBoundsDisplay as MarginBoundsDisplay
     from softmargin._report.figures.confusion_display import ConfusionDisplay as ConfusionDisplay

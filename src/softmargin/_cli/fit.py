@@ -40,6 +40,14 @@ def fit(
         Path | None, typer.Option("--output", "-o", metavar="MODEL", help="Save the model here.")
     ] = None,
     report: ReportFile = None,
+    drop: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Do not predict from this column. Repeatable."),
+    ] = None,
+    features: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B,...", help="Predict from these columns only. Repeatable."),
+    ] = None,
     group: Group = None,
     positive: Positive = None,
     per_class: Annotated[bool | None, per_class_flag("if they are imbalanced")] = None,
@@ -105,6 +113,8 @@ def fit(
             confidence=confidence,
             tolerance=tolerance,
             miss_rate=miss_rate,
+            drop=tuple(drop or ()),
+            features=tuple(features or ()),
             group=group,
             positive=positive,
             per_class=per_class,

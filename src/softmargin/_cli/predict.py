@@ -36,7 +36,7 @@ def predict(
         from softmargin._workflow.predicting import predict_file
 
         fitted = load_model(model)
-        notes = predict_file(
+        return predict_file(
             fitted,
             data,
             reading,
@@ -46,15 +46,14 @@ def predict(
             # The number of rows is not known before the last one.
             on_rows=lambda n_rows: on_progress(f"Predicted {n_rows:,} rows", 0.5),
         )
-        return notes, fitted.fit.certificate
 
     with plain_endings():
         if output is not None:
             check_output(output, model, data)
         with _writer(output) as write:
-            notes, certificate = with_progress(lambda on_progress: work(write, on_progress))
+            notes, claim = with_progress(lambda on_progress: work(write, on_progress))
         tell_notes(notes)
-        tell(str(certificate))
+        tell(claim)
 
 
 @contextmanager

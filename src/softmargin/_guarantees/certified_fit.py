@@ -1,7 +1,7 @@
 """A model together with the claim that covers it."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.utils import indexable
@@ -13,6 +13,9 @@ from softmargin._runtime.arrays import Floats, Mask
 from softmargin._runtime.dask_input import is_dask, lazily
 from softmargin._runtime.public import public
 from softmargin._runtime.sklearn_private import safe_indexing
+
+if TYPE_CHECKING:
+    from softmargin._guarantees.shift import RowCheck
 
 
 @public
@@ -37,6 +40,8 @@ class CertifiedFit:
     _history: dict[str, Any] | None = None
     # Lets `certify` recognize the rows that were given to `fit_certified`.
     _fingerprints: dict[str, Any] | None = None
+    # A coarse histogram of each column, for `check_rows`.
+    _summary: dict[str, Any] | None = None
 
     def predict(self, X: Any) -> Any:
         """The predictions that the certificate covers."""
@@ -80,6 +85,36 @@ class CertifiedFit:
         reach = np.nextafter(self.certificate.tolerance, np.inf)
         centers = np.asarray(self.predict(X), dtype=np.float64).reshape(-1, 1)
         return centers + np.array([-reach, reach])
+
+    def check_rows(self, X: Any, groups: Any = None) -> "RowCheck":
+        """Test, without labels, whether new rows can come from the source of the training rows.
+
+        If they cannot, the certificate does not apply to them. Rows from that source are called
+        different in at most 2% of all samples, of any size. Each column is tested alone, and dates
+        are not tested. A change in how the label depends on the columns cannot be seen.
+
+        Parameters
+        ----------
+        X : rows as `predict` takes them, in memory
+        groups : array-like of shape (n_samples,), optional
+            Each row's group. By default, for a fit on groups, the columns of `X` that named them;
+            failing that, the groups are taken to be as large as the training groups.
+
+        Returns
+        -------
+        RowCheck
+            `differs` is the verdict, and `columns` names the columns.
+        """
+        from softmargin._guarantees.shift import check_rows
+
+        if is_dask(X):
+            raise TypeError("check_rows takes rows in memory. Give it a random sample of X.")
+        if self._summary is None:
+            raise ValueError(
+                "This fit has no summary of its training rows: it has a precomputed kernel or no "
+                "columns to compare, or an earlier release made it."
+            )
+        return check_rows(self._summary, X, groups)
 
     def __repr__(self) -> str:
         return f"CertifiedFit with {self.certificate!r}"

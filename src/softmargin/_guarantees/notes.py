@@ -11,6 +11,7 @@ class Kind(Enum):
 
     FAILED_SPLITS = auto()
     TRAINING_ESTIMATE = auto()
+    DECIDING_COLUMN = auto()
 
 
 class Note(str):

@@ -34,6 +34,8 @@ class Options:
     tolerance: float | None = None
     miss_rate: float | None = None
     group: str | None = None
+    drop: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
     positive: str | None = None
     per_class: bool | None = None
     balanced: bool = False

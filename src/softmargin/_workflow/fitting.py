@@ -23,6 +23,7 @@ from softmargin._workflow import choices
 from softmargin._workflow.choices import Options
 from softmargin._workflow.data.cluster_paths import matching_files
 from softmargin._workflow.data.dataset import Dataset, about, read_for_model
+from softmargin._workflow.data.feature_choice import left_out, named_columns
 from softmargin._workflow.data.likely_groups import likely_group_notes
 from softmargin._workflow.data.review import odd_cells, without_cell_warnings
 from softmargin._workflow.data.source import LocalSource, Source
@@ -77,9 +78,12 @@ def _fit(
     choices.check_options(options, fresh is not None)
     digest, target = source.digest(), source.layout.target
     with source.naming_the_file():
+        drop = named_columns("--drop", options.drop, source.layout)
+        features = named_columns("--features", options.features, source.layout)
         task, guessed = choices.chosen_task(source.some_labels(options.seed), target, options)
         rows = source.labeled(task, count_unreadable=options.method == "holdout")
         claim = choices.chosen_claim(options, task, rows.spellings)
+        unused = left_out(rows.X, drop, features)
     if fresh is not None:
         claim = replace(claim, per_class=False)
     groups = checked_groups(rows.groups, rows.n_rows)
@@ -102,7 +106,7 @@ def _fit(
 
     progress = _over_all_fits(on_progress, n_fits, options.method)
     with source.naming_the_file(), reporting_to(progress), without_cell_warnings():
-        learner = SplitLearner(estimator, guessed)
+        learner = SplitLearner(estimator, guessed, tuple(unused))
         outcome, warned = _certified(learner, model.class_name, rows, groups, claim, options, fresh)
         encoder = outcome.fit.model[0]
         notes += [*rows.notes, *source.cell_notes(encoder)]
@@ -117,6 +121,7 @@ def _fit(
         options=options,
         model=model,
         rows=rows,
+        left_out=unused,
         settings=learned.settings_,
         tuning=learned.stages_,
         notes=notes + (_notes_of(learned) if winner else warned),

@@ -9,6 +9,7 @@ import polars as pl
 
 from softmargin._auto.models import REGRESSION
 from softmargin._guarantees.probabilities import probability_notes
+from softmargin._guarantees.shift import ShiftTest
 from softmargin._runtime.arrays import Indices
 from softmargin._tables.cells.values import shown
 from softmargin._tables.features.encoder import TableEncoder
@@ -36,8 +37,11 @@ def predict_file(
     proba: bool,
     keep: list[str],
     on_rows: Callable[[int], None] = lambda n_rows: None,
-) -> list[str]:
-    """Hand `write` the CSV in parts, a line for each row of the file, and return notes."""
+) -> tuple[list[str], str]:
+    """Hand `write` the CSV in parts, a line for each row of the file.
+
+    Returns notes, and what can be claimed of these predictions.
+    """
     if proba and not hasattr(model.fit, "predict_proba"):
         raise ValueError(
             "This model gives no probabilities. --proba needs one fitted with --model svc or "
@@ -46,11 +50,13 @@ def predict_file(
     encoder = model.fit.model[0]
     review, writing, step, n_rows = Review(encoder), Notes(), _rows_at_once(encoder), 0
     notes: list[str] = []
-    last_line = None
+    last_line, shift = None, _shift_test(model)
     with about(path), without_cell_warnings():
         needed, known = needed_columns(encoder), known_categories(encoder)
         for data in stream_for_model(path, model.layout, reading, needed, notes, known):
             review.add(data)
+            if shift is not None:
+                shift.add(data.X, shift.groups_in(data.written))
             _note_gap(data.lines, last_line, writing)
             last_line = data.lines[-1]
             kept = _kept(data, keep)
@@ -66,7 +72,35 @@ def predict_file(
                 n_rows += len(table)
                 on_rows(n_rows)
     notes += review.notes() + writing.lines()
-    return notes + (probability_notes(model.fit.model) if proba else [])
+    notes += probability_notes(model.fit.model) if proba else []
+    return notes, _claim(model, shift)
+
+
+def _shift_test(model: TableModel) -> ShiftTest | None:
+    summary = model.fit._summary
+    if summary is not None and model.layout.group is not None:
+        summary = summary | {"group_columns": [model.layout.group]}
+    return None if summary is None else ShiftTest(summary)
+
+
+def _claim(model: TableModel, shift: ShiftTest | None) -> str:
+    certificate = model.fit.certificate
+    if shift is None:
+        return (
+            f"{certificate} The model file has no summary of its training rows, so these rows "
+            "were not compared with them."
+        )
+    if not (check := shift.result()).differs:
+        return str(certificate)
+    intervals = " 'lower' and 'upper' are not certified either." * _has_intervals(model)
+    return (
+        f"{check}{intervals} Check the units and codes. If they are right, label some of these "
+        "rows and give them to `softmargin certify`."
+    )
+
+
+def _has_intervals(model: TableModel) -> bool:
+    return model.fit.certificate.tolerance not in (None, np.inf)
 
 
 def _note_gap(lines: Indices, last_line: int | None, notes: Notes) -> None:
@@ -96,7 +130,7 @@ def _answers(model: TableModel, X: Any, proba: bool) -> dict[str, Any]:
     predicted = model.fit.predict(X)
     if model.task == REGRESSION:
         tolerance = model.fit.certificate.tolerance
-        if tolerance is None or tolerance == np.inf:
+        if tolerance is None or not _has_intervals(model):
             return {"prediction": predicted}
         reach = np.nextafter(tolerance, np.inf)  # as `predict_interval`, without predicting twice
         return {"prediction": predicted, "lower": predicted - reach, "upper": predicted + reach}

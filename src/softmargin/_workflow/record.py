@@ -12,6 +12,7 @@ from softmargin._auto.models import REGRESSION, Model
 from softmargin._auto.tuning import Stage
 from softmargin._guarantees.certificate import Certificate
 from softmargin._guarantees.certified_fit import CertifiedFit
+from softmargin._guarantees.columns import Name
 from softmargin._runtime.arrays import Indices
 from softmargin._workflow.choices import Options
 from softmargin._workflow.data.review import column_summary
@@ -29,6 +30,8 @@ class FitRecord:
     ----------
     saved : TableModel
         What -o writes.
+    left_out : dict
+        The reason for each column that was kept from the model.
     settings : dict
         The fixed and the tuned settings, in the user's units.
     tuning : sequence of Stage
@@ -48,6 +51,7 @@ class FitRecord:
     options: Options
     model: Model
     rows: LabeledRows
+    left_out: dict[Name, str]
     settings: dict[str, Any]
     tuning: Sequence[Stage]
     notes: list[str]
@@ -97,7 +101,7 @@ class FitRecord:
             "balanced": self.options.balanced,
             "positive": self.certificate.limits.get("positive"),
             "claims": self.n_claims,
-            "columns": column_summary(self.fit.model[0]),
+            "columns": self._columns(),
             "notes": self.notes,
         }
         if self.is_regression:
@@ -106,6 +110,14 @@ class FitRecord:
             "classes": [self.spelled(label) for label in self.fit.model.classes_],
             "class_counts": {self.spelled(key): n for key, n in self.rows.class_counts.items()},
         }
+
+    def _columns(self) -> dict[str, Any]:
+        columns, first = column_summary(self.fit.model[0]), self.saved.layout.first_index
+        reasons = columns.get("left_out", {}) | {
+            name if isinstance(name, str) else str(name + first): reason
+            for name, reason in self.left_out.items()
+        }
+        return columns | {"left_out": reasons} if reasons else columns
 
     def known_rows(self, positions: Indices) -> tuple[Any, Any]:
         """X and y as the model takes them, without labels that are unreadable or new to it."""

@@ -7,9 +7,11 @@ from sklearn.base import clone
 
 from softmargin._auto.learner import AutoEstimator
 from softmargin._auto.models import CLASSIFICATION
+from softmargin._guarantees.columns import Name
 from softmargin._guarantees.holdout.training import Learner
 from softmargin._runtime.arrays import Indices
 from softmargin._runtime.errors import UnfittableError
+from softmargin._workflow.data.feature_choice import without
 from softmargin._workflow.data.review import without_cell_warnings
 from softmargin._workflow.data.target import likely_task, typed_labels
 
@@ -19,13 +21,17 @@ class SplitLearner(Learner):
 
     Classes come and go as text. The model gets integers if all of its own labels are integers.
     If the task was guessed from all the labels, the split's own must suggest the same task.
+    The model never sees the columns in `left_out`.
     """
 
     accepts_dask = True
 
-    def __init__(self, estimator: AutoEstimator, guessed_task: bool) -> None:
+    def __init__(
+        self, estimator: AutoEstimator, guessed_task: bool, left_out: tuple[Name, ...] = ()
+    ) -> None:
         self.estimator = estimator
         self.guessed_task = guessed_task
+        self.left_out = left_out
 
     def __sklearn_tags__(self) -> Any:
         return self.estimator.__sklearn_tags__()
@@ -41,7 +47,7 @@ class SplitLearner(Learner):
                 )
         self.takes_text_ = task == CLASSIFICATION and y is not None and y.dtype.kind in "OU"
         y = typed_labels(y) if self.takes_text_ else y
-        self.estimator_ = clone(self.estimator).fit(X, y, groups)
+        self.estimator_ = clone(self.estimator).fit(without(X, self.left_out), y, groups)
         self.pipeline_ = self.estimator_.pipeline_
         if task == CLASSIFICATION:
             self.classes_ = self._as_given(self.pipeline_.classes_)

@@ -15,6 +15,7 @@ import scipy.sparse as sp
 
 from softmargin import kernels
 from softmargin._guarantees.certificate import Certificate
+from softmargin._guarantees.shift import is_summary
 
 Sizes = dict[str, int]
 Rule = Callable[[Any, Sizes], bool]
@@ -98,6 +99,7 @@ def certified_fit(fit: Any, sizes: Sizes) -> bool:
         and hasattr(fit.model, "predict")
         and (fit.kernel_columns is None or fit.kernel_columns.dtype == bool)
         and (fit._history is None or _is_history(fit._history))
+        and (fit._summary is None or is_summary(fit._summary))
     )
 
 

@@ -10,6 +10,7 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.utils import get_tags
 
 from softmargin._guarantees.certified_fit import CertifiedFit, kernel_against
+from softmargin._guarantees.column_checks import with_column_checks
 from softmargin._guarantees.dependence.fingerprints import fingerprints
 from softmargin._guarantees.dependence.repeats import repeat_notes
 from softmargin._guarantees.holdout.claims import Claim
@@ -96,7 +97,7 @@ def fit_and_certify(
     notes = [*repeat_notes(model, rows, claim), *notes, *certificate.notes]
     certificate = replace(certificate, notes=(*notes, *[ONLY_LABELED] * bool(rows.n_unlabeled)))
     fit = replace(outcome.fit, certificate=certificate, _fingerprints=fingerprints(model, rows))
-    return replace(outcome, fit=fit)
+    return replace(outcome, fit=with_column_checks(fit, rows, claim))
 
 
 def _hold_out(
