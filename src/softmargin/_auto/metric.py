@@ -13,7 +13,7 @@ class LearnedMetric(FittedMetric, BaseEstimator):
     @classmethod
     def of(cls, **attributes: Any) -> Self:
         step = cls()
-        vars(step).update(attributes)
+        step.__dict__.update(attributes)
         return step
 
     def fit(self, X: Any, y: Any = None) -> Self:

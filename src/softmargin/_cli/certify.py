@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from softmargin._cli.claim_flags import Group, Positive, per_class_flag
+from softmargin._cli.claim_flags import Group, Independent, Positive, per_class_flag
 from softmargin._cli.files import load_model
 from softmargin._cli.options import (
     AsJson,
@@ -31,6 +31,7 @@ def certify(
     positive: Positive = None,
     per_class: Annotated[bool | None, per_class_flag("as in the fit")] = None,
     group: Group = None,
+    independent: Independent = False,
     tolerance: Tolerance = None,
     miss_rate: MissRate = None,
     seed: Annotated[
@@ -53,6 +54,7 @@ def certify(
             confidence=confidence,
             tolerance=tolerance,
             miss_rate=miss_rate,
+            independent=independent,
             positive=positive,
             per_class=per_class,
             seed=seed,

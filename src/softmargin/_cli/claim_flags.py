@@ -14,6 +14,14 @@ Group = Annotated[
         metavar="COLUMN", help="Rows that share this column's value, such as a patient, are alike."
     ),
 ]
+Independent = Annotated[
+    bool,
+    typer.Option(
+        "--independent",
+        help="Your word that the rows are independent: do not look for repeated subjects, copies, "
+        "twins or an order in time.",
+    ),
+]
 
 
 def per_class_flag(default: str) -> typer.models.OptionInfo:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from softmargin._auto.models import MODEL_NAMES
-from softmargin._cli.claim_flags import Group, Positive, per_class_flag
+from softmargin._cli.claim_flags import Group, Independent, Positive, per_class_flag
 from softmargin._cli.files import check_output
 from softmargin._cli.options import (
     AsJson,
@@ -49,6 +49,7 @@ def fit(
         typer.Option(metavar="A,B,...", help="Predict from these columns only. Repeatable."),
     ] = None,
     group: Group = None,
+    independent: Independent = False,
     positive: Positive = None,
     per_class: Annotated[bool | None, per_class_flag("if they are imbalanced")] = None,
     balanced: Annotated[
@@ -116,6 +117,7 @@ def fit(
             drop=tuple(drop or ()),
             features=tuple(features or ()),
             group=group,
+            independent=independent,
             positive=positive,
             per_class=per_class,
             balanced=balanced,
@@ -142,19 +144,18 @@ def fit(
             from softmargin._formats.native.model_file import save_with_notes
 
             save_with_notes(record.fit, output, record.saved.file_notes())
-        certificate, account = record.certificate, record.account
         try:
-            say_result(certificate, account, _facts(certificate, account), as_json=as_json)
+            say_result(record.certificate, record.account, _facts(record), as_json=as_json)
             tell(f"Saved {output}" if output else "The model was not saved; -o MODEL saves it.")
         finally:  # even if stdout is a closed pipe
             if report is not None:
                 write_report(report, record)
 
 
-def _facts(certificate: Any, account: dict[str, Any]) -> Iterator[tuple[str, str]]:
+def _facts(record: Any) -> Iterator[tuple[str, str]]:
     from softmargin._tables.cells.values import counted, listed, shown
 
-    kind = "a quantity"
+    certificate, account, kind = record.certificate, record.account, "a quantity"
     if "classes" in account:
         kind = f"{len(account['classes'])} classes: {listed(account['classes'])}"
     yield "Target", f"{shown(account['target'])}, as {kind}" + ", balanced" * account["balanced"]
@@ -165,9 +166,10 @@ def _facts(certificate: Any, account: dict[str, Any]) -> Iterator[tuple[str, str
         "support": "bounded by its support vectors among those {:,}",
     }[certificate.method]
     if account["groups"]:
-        yield "Groups", f"{account['groups']:,}, by {shown(account['group'])}"
+        yield "Groups", f"{account['groups']:,}, {record.groups_in_words()}"
         rests_on = "tested on one row from each of the other {:,} groups"
-    yield "Model", f"{certificate.predictor}, {rests_on.format(certificate.n_units)}"
+    rests_on = f", {rests_on.format(certificate.n_units)}" * (not certificate.withheld)
+    yield "Model", certificate.predictor + rests_on
     if settings := account["settings"]:
         yield "Settings", ", ".join(f"{name}={_short(value)}" for name, value in settings.items())
     columns = account["columns"]

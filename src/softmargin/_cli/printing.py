@@ -43,6 +43,8 @@ def say_result(
     """The claim with the facts behind it, or the whole account as JSON."""
     tell_notes(account["notes"])
     if as_json:
+        if certificate.withheld:
+            tell(certificate.sentences()[0])
         for note in certificate.notes:
             if note.is_warning:
                 tell(note)
@@ -52,7 +54,8 @@ def say_result(
         say(line)
     say()
     limits = [(name.capitalize(), text) for name, text in certificate.limit_rows()]
-    for name, text in [*limits, *facts, *(("Assumes", text) for text in certificate.assumptions)]:
+    assumed = [("Assumes", text) for text in certificate.assumptions if not certificate.withheld]
+    for name, text in [*limits, *facts, *assumed]:
         say(f"{name:<12}{text}")
 
 

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from softmargin._guarantees.notes import Note
-from softmargin._guarantees.wording import percent_down
+from softmargin._guarantees.wording import GROUP, ROW, percent_down
 from softmargin._runtime.public import public
 from softmargin.bounds._display import (
     html_table,
@@ -32,7 +32,8 @@ class Certificate:
     Attributes
     ----------
     upper_bound : float
-        The true error rate is at most this, with probability `confidence` over the sample.
+        The true error rate is at most this, with probability `confidence` over the sample. It is 1
+        if the claim is `withheld`.
     estimate : float
         The likely error rate. It carries no guarantee.
     baseline : float
@@ -48,8 +49,15 @@ class Certificate:
     predictor : str
         The model that the claim covers.
     unit : str
-        What was drawn independently: "row" or "group". For "group", every rate is that of one
-        random row of a new group.
+        What was drawn independently: "row", "group" or, where rows were copied, "distinct row".
+        For "group", every rate is that of one random row of a new group.
+    grouped_by : tuple
+        The columns that were found to name subjects, by name or else by position.
+    labeled_share : float
+        The share of the file's rows that had a label. The claim covers rows like those.
+    withheld, next_step, estimated : str or None
+        Where the rows show that an assumption fails: why there is no claim, what to do about it,
+        and how `estimate` was reached instead.
     n_units : int
         How many units the claim rests on: held-out ones, or for "margin" and "support" the
         training units outside the pilot share.
@@ -71,6 +79,11 @@ class Certificate:
     method: str
     predictor: str
     unit: str = "row"
+    grouped_by: tuple[str | int, ...] = ()
+    labeled_share: float = 1.0
+    withheld: str | None = None
+    next_step: str | None = None
+    estimated: str | None = None
     n_units: int
     limits: dict[str, Any] = field(default_factory=dict)
     assumptions: tuple[str, ...]
@@ -90,6 +103,7 @@ class Certificate:
             limits["recall"] = {str(label): limit for label, limit in limits["recall"].items()}
         return plain | {
             "tolerance": None if self.tolerance == math.inf else self.tolerance,
+            "grouped_by": list(self.grouped_by),
             "assumptions": list(self.assumptions),
             "notes": list(map(str, self.notes)),
         }
@@ -98,23 +112,48 @@ class Certificate:
         """`to_dict` as JSON text."""
         return json.dumps(self.to_dict(), allow_nan=False, default=str)
 
+    @property
+    def reach(self) -> float | None:
+        """Half the width of the certified intervals, or None if there are none."""
+        if self.tolerance in (None, math.inf) or self.withheld:
+            return None
+        # One step wider: a residual that rounded down to the tolerance still lies inside.
+        return math.nextafter(self.tolerance or 0.0, math.inf)
+
+    def scope(self) -> str:
+        """The rows that the rates are shares of, in words."""
+        rows = "new rows" if self.unit == ROW else f"new {self.unit}s"
+        rows = "a new group's rows" if self.unit == GROUP else rows
+        if self.labeled_share < 1:
+            rows += f" like the labeled ones ({percent_down(self.labeled_share)} of the file)"
+        average = ", on average over groups: each group counts equally, whatever its size"
+        return rows + average * (self.unit == GROUP)
+
     def _claim(self) -> str:
+        wrong, constant = "is wrong", "the most common class"
+        if self.tolerance is not None and self.tolerance < math.inf:
+            wrong, constant = f"is off by more than {number_up(self.tolerance)}", "the median"
+        baseline = f"baseline {percent(self.baseline)}, from always answering {constant}"
+        if self.withheld:
+            estimate = (
+                f" As an estimate, {self.estimated}, it {wrong} on about {percent(self.estimate)} "
+                f"of rows ({baseline})."
+            )
+            estimate *= self.tolerance != math.inf
+            return (
+                f"No guarantee is given for this model: {self.withheld}.{estimate} {self.next_step}"
+            )
         opening = f"With {percent_exact(self.confidence)} confidence,"
         if self.tolerance == math.inf:
             return f"{opening} no tolerance can be certified for this model."
-        wrong, constant = "is wrong", "the most common class"
-        if self.tolerance is not None:
-            wrong, constant = f"is off by more than {number_up(self.tolerance)}", "the median"
-        rows = "new rows" if self.unit == "row" else "rows from new groups"
         return (
-            f"{opening} this model {wrong} on at most {percent_up(self.upper_bound)} of {rows} "
-            f"(estimate {percent(self.estimate)}; baseline {percent(self.baseline)}, from always "
-            f"answering {constant})."
+            f"{opening} this model {wrong} on at most {percent_up(self.upper_bound)} of "
+            f"{self.scope()} (estimate {percent(self.estimate)}; {baseline})."
         )
 
     def sentences(self) -> list[str]:
         """The claim and then its limits, in words and without the notes."""
-        limits, parts = self.limits, []
+        limits, parts = {} if self.withheld else self.limits, []
         if "positive" in limits:
             parts.append(
                 f"its sensitivity for {limits['positive']!r} is {_at_least(limits['sensitivity'])} "
@@ -142,8 +181,9 @@ class Certificate:
                 ("specificity", f"other than {label}", limits["specificity"]),
             ]
         named += [("recall", repr(label), each) for label, each in limits.get("recall", {}).items()]
+        value = _estimate if self.withheld else _at_least
         return [
-            (name, f"{_at_least(limit)}, from {_counted(limit['n_units'], self.unit)} {label}")
+            (name, f"{value(limit)}, from {_counted(limit['n_units'], self.unit)} {label}")
             for name, label, limit in named
         ]
 
@@ -168,11 +208,12 @@ class Certificate:
         return html_table("Certificate", self._rows())
 
 
+def _estimate(limit: dict[str, Any]) -> str:
+    return "no estimate" if limit["estimate"] is None else f"estimate {percent(limit['estimate'])}"
+
+
 def _at_least(limit: dict[str, Any]) -> str:
-    estimate = (
-        "no estimate" if limit["estimate"] is None else f"estimate {percent(limit['estimate'])}"
-    )
-    return f"at least {percent_down(limit['lower_bound'])} ({estimate})"
+    return f"at least {percent_down(limit['lower_bound'])} ({_estimate(limit)})"
 
 
 def _counted(count: int, unit: str) -> str:

@@ -75,14 +75,14 @@ class CertifiedFit:
         """Each prediction minus and plus the certified tolerance, as an (n_samples, 2) array.
 
         At most `certificate.upper_bound` of new targets fall outside their intervals. That share
-        is over all new rows together, and need not hold for one kind of row.
+        is over all new rows together, and need not hold for one kind of row. Without a
+        certified tolerance, the intervals are infinite.
         """
         if self.certificate.tolerance is None:
             raise ValueError("predict_interval is for regression, and this model is a classifier.")
         if is_dask(X):
             return lazily(self.predict_interval, X, np.float64, 2)
-        # One step wider: a residual that rounded down to the tolerance still lies inside.
-        reach = np.nextafter(self.certificate.tolerance, np.inf)
+        reach = self.certificate.reach or np.inf
         centers = np.asarray(self.predict(X), dtype=np.float64).reshape(-1, 1)
         return centers + np.array([-reach, reach])
 

@@ -18,20 +18,22 @@ _FEWEST_CHANGES, _MOST_NAMED = 10, 3
 def running_numbers(columns: Columns) -> Mask:
     """Whole numbers that count up or down the rows, with or without gaps."""
     pairs = zip(columns.values.T, columns.kinds, strict=True)
-    return np.array([kind == NUMBER and _counts(values) for values, kind in pairs], dtype=bool)
+    return np.array(
+        [kind == NUMBER and counts_in_order(values) for values, kind in pairs], dtype=bool
+    )
 
 
-def _counts(values: Floats) -> bool:
+def counts_in_order(values: Floats) -> bool:
     values = values[~np.isnan(values)]
     if len(values) < _FEWEST_COUNTED or (values % 1).any():
         return False
     steps = np.diff(values / 2)
     steps = steps if np.median(steps) > 0 else -steps
-    return bool(np.mean(steps > 0) >= _STEPS_IN_ORDER) and not _has_tails(steps)
+    return bool(np.mean(steps > 0) >= _STEPS_IN_ORDER) and not has_tails(steps)
 
 
-def _has_tails(steps: Floats) -> bool:
-    """A measurement that the file is sorted by thins out towards its ends. A count does not.
+def has_tails(steps: Floats) -> bool:
+    """Whether sorted values thin out towards their ends, as measurements do and counts do not.
 
     This is a rank-sum test of the first and last tenth of the steps against the middle half.
     """

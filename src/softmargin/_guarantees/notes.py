@@ -1,5 +1,6 @@
 """A certificate's notes: text for the reader, with a severity and a kind for the program."""
 
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Self
 
@@ -36,3 +37,16 @@ class Note(str):
 
 def warning(message: str) -> Note:
     return Note(message, is_warning=True)
+
+
+@dataclass(frozen=True)
+class Withheld:
+    """Why no claim is made, what to do about it, and how the estimate was reached instead."""
+
+    reason: str
+    next_step: str
+    estimated: str
+
+    def flattered(self) -> Self:
+        """For an estimate that had to come from a plain split by rows."""
+        return replace(self, estimated="from a random split, and so probably too low")

@@ -96,6 +96,7 @@ def summarize(
 ) -> Summary:
     """`groups` has a code for each training row, not only for those in `columns`."""
     values = columns.values.clip(-_LARGEST, _LARGEST)
+    units: Indices
     units, weightings, group_size = np.arange(len(values)), [np.ones(len(values))], 1.0
     if groups is not None:
         sizes, units = np.bincount(groups), groups[columns.rows]

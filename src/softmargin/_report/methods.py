@@ -6,8 +6,8 @@ from typing import Any
 from softmargin import __version__
 from softmargin._guarantees.margins.bound_table import MarginBounds
 from softmargin._guarantees.notes import Kind
-from softmargin._guarantees.wording import percent_down
-from softmargin._report.model_words import describe_model, describe_preprocessing, joined, short
+from softmargin._guarantees.wording import GROUP, joined, percent_down
+from softmargin._report.model_words import describe_model, describe_preprocessing, short
 from softmargin._tables.cells.values import counted
 from softmargin._workflow.record import FitRecord
 from softmargin.bounds._display import number_up, percent, percent_exact, percent_up
@@ -17,17 +17,37 @@ _MOST_RECALLS = 6
 
 
 def methods_paragraph(record: FitRecord, table: MarginBounds | None) -> str:
-    design = _holdouts(record) if record.uses_holdout else _all_rows(record, table)
+    if record.certificate.withheld:
+        claims = [_withheld(record)]
+    else:
+        design = _holdouts(record) if record.uses_holdout else _all_rows(record, table)
+        claims = [*design, *_results(record), _assumption(record)]
     sentences = [
         _data(record),
         describe_preprocessing(record.fit.model),
         describe_model(record.model, record.fit.model, is_balanced=record.options.balanced),
         *_settings(record),
-        *design,
-        *_results(record),
-        _assumption(record),
+        *claims,
     ]
     return " ".join(sentences)
+
+
+def groups_in_words(record: FitRecord) -> str:
+    return record.groups_in_words("“{}”".format)
+
+
+def _withheld(record: FitRecord) -> str:
+    certificate, tolerance = record.certificate, record.certificate.tolerance
+    text = f"We give no guarantee, since {certificate.withheld}."
+    if tolerance == math.inf:
+        return text
+    rate = (
+        "error rate" if tolerance is None else f"rate of misses by more than {number_up(tolerance)}"
+    )
+    return (
+        f"{text} The estimated {rate}, {certificate.estimated}, is "
+        f"{percent(certificate.estimate)}, against a baseline of {percent(certificate.baseline)}."
+    )
 
 
 def _data(record: FitRecord) -> str:
@@ -42,8 +62,8 @@ def _data(record: FitRecord) -> str:
         f"We used softmargin {__version__} to predict “{account['target']}”{kind} from "
         f"{features} in {account['rows']:,} rows"
     )
-    if account["group"] is not None:
-        text += f", which formed {account['groups']:,} groups by “{account['group']}”"
+    if account["groups"]:
+        text += f", which formed {account['groups']:,} groups {groups_in_words(record)}"
     excluded = [f"{counted(n, 'row')} without a label" for n in [account["unlabeled_rows"]] if n]
     if left_out := columns.get("left_out"):
         reasons = "; ".join(dict.fromkeys(left_out.values()))
@@ -76,7 +96,7 @@ def _settings(record: FitRecord) -> list[str]:
         how = _validation(first)
         if last.n_fitted != first.n_fitted:
             how += f", then {_validation(last)}"
-        if record.account["group"] is not None:
+        if record.n_groups:
             how += ", keeping each group's rows together"
         sentences.append(
             f"We chose {listing(tuned)} among {counted(n_tried, 'candidate')} for the lowest "
@@ -105,7 +125,7 @@ def _holdouts(record: FitRecord) -> list[str]:
         f"(seed {record.options.seed}). For each, the preprocessing, any tuning and the fit "
         f"used only the other {unit}s"
     )
-    if unit == "group":
+    if unit == GROUP:
         text += ", and one randomly chosen row of each held-out group was scored"
     sentences = [f"{text}."]
     if any(note.kind is Kind.FAILED_SPLITS for note in certificate.notes):
@@ -182,7 +202,9 @@ def _results(record: FitRecord) -> list[str]:
     certificate = record.certificate
     if certificate.tolerance == math.inf:
         return ["No tolerance could be certified."]
-    new = "new rows" if certificate.unit == "row" else "a random row of a new group"
+    new = f"new {certificate.unit}s"
+    if certificate.unit == GROUP:
+        new = "a random row of a new group, with each group counting equally,"
     rate, constant = f"the error rate on {new}", "the most common class"
     if certificate.tolerance is not None:
         miss = number_up(certificate.tolerance)
@@ -231,5 +253,6 @@ def _assumption(record: FitRecord) -> str:
     if not record.uses_holdout and not record.is_regression:
         text += ", and that no other classes occur"
     if record.account["unlabeled_rows"]:
-        text += ", and it speaks only of rows that have a label"
+        share = percent_down(record.certificate.labeled_share)
+        text += f", and it speaks only of rows like the labeled ones, which were {share} of all"
     return f"{text}."

@@ -4,6 +4,7 @@ from typing import Any
 
 from softmargin._auto.models import Model
 from softmargin._guarantees.margins.evidence.wrappers import opened
+from softmargin._guarantees.wording import joined
 from softmargin._tables.cells.values import counted
 from softmargin.kernels import BY_NAME
 
@@ -14,10 +15,6 @@ _LOSSES = {
     "epsilon_insensitive": "ε-insensitive loss",
     "squared_epsilon_insensitive": "squared ε-insensitive loss",
 }
-
-
-def joined(parts: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
 def short(value: Any) -> str:

@@ -8,7 +8,7 @@ import jinja2
 
 from softmargin import __version__
 from softmargin._guarantees.wording import percent_down
-from softmargin._report.methods import methods_paragraph
+from softmargin._report.methods import groups_in_words, methods_paragraph
 from softmargin._report.model_words import short
 from softmargin._report.page_figures import result_figures
 from softmargin._report.theory import Theory
@@ -47,7 +47,7 @@ def report_page(record: FitRecord, on_progress: Callable[[str, float], None]) ->
         account=record.account,
         certificate=record.certificate,
         claim=record.certificate.sentences()[0],
-        limits=list(_limits(record.certificate.limits)),
+        limits=[] if record.certificate.withheld else list(_limits(record.certificate.limits)),
         figures=figures,
         theory=theory,
         theory_figures=theory.figures(),
@@ -76,8 +76,8 @@ def _limits(limits: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
 def _facts(record: FitRecord) -> Iterator[tuple[str, str]]:
     account, columns = record.account, record.account["columns"]
     yield "Rows", f"{account['rows']:,} with a label"
-    if account["group"] is not None:
-        yield "Groups", f"{account['groups']:,}, by “{account['group']}”"
+    if account["groups"]:
+        yield "Groups", f"{account['groups']:,}, {groups_in_words(record)}"
     if counts := account.get("class_counts"):
         yield "Classes", _some([f"“{name}” in {counted(n, 'row')}" for name, n in counts.items()])
     yield "Model", record.certificate.predictor

@@ -74,7 +74,7 @@ def _answers(record: FitRecord) -> tuple[Any, Any, str]:
             y, predicted = y.astype(str), predicted.astype(str)
         return y, predicted, f"On the {len(y):,} training rows. {_SEEN}"
     is_read = np.isin(record.held_out, record.rows.readable(record.held_out))
-    each = ", one from each held-out group" if record.certificate.unit == "group" else ""
+    each = ", one from each held-out group" if record.n_groups else ""
     caption = f"On the {len(record.held_out):,} held-out rows{each}. {_FLATTERS}"
     if record.n_unlabeled is not None:
         caption += " These are the answers of that hold-out's model: the final one saw every row."

@@ -13,13 +13,13 @@ from softmargin._guarantees.dependence.fingerprints import refuse_groups
 from softmargin._guarantees.holdout.fresh import certify_fitted
 from softmargin._guarantees.holdout.sources import LocalRows
 from softmargin._guarantees.holdout.splitting import Groups, checked_groups
+from softmargin._guarantees.wording import ROW
 from softmargin._tables.cells.labels import label_keys
 from softmargin._tables.cells.values import find_columns
 from softmargin._tables.features.encoder import TableEncoder
 from softmargin._tables.reading import Reading
 from softmargin._workflow.choices import Options, chosen_claim
 from softmargin._workflow.data.dataset import Dataset, about, column_position, read_for_model
-from softmargin._workflow.data.likely_groups import likely_group_notes
 from softmargin._workflow.data.review import needed_columns, odd_cells, without_cell_warnings
 from softmargin._workflow.data.target import labeled_sample
 from softmargin._workflow.table_model import TableModel, file_digest
@@ -68,9 +68,9 @@ def certify_dataset(
             _knowing_groups_of(data.layout.group, model),
             LocalRows(sample.X, sample.y, groups, sample.unreadable, None, sample.n_unlabeled),
             claim,
+            independent=options.independent,
             random_state=options.seed,
             predictor=model.fit.certificate.predictor,
-            notes=likely_group_notes(sample.X, sample.y, not claim.regression, groups),
             scorer=None if claim.regression else _TextAnswers(model.fit.model),
         )
     return certificate, {
@@ -78,7 +78,7 @@ def certify_dataset(
         "rows": len(sample.y),
         "unlabeled_rows": sample.n_unlabeled,
         "target": data.layout.target,
-        "groups": groups and len(groups.names),
+        "groups": certificate.n_units if certificate.unit != ROW else None,
         "notes": [*data.notes, *sample.notes, *notes],
     }
 
@@ -94,11 +94,14 @@ def _among_categories(groups: Groups, column: str | None, encoder: Any) -> list[
 
 
 def _knowing_groups_of(column: str | None, model: TableModel) -> CertifiedFit:
-    """The fit, without its groups' names if they come from another column than this."""
+    """The fit, with the names of its groups in this column and in no other."""
     fit, own = model.fit, model.layout.group
-    if fit._fingerprints is None or not (column and own) or find_columns([column], [own]) == [0]:
+    if fit._fingerprints is None or not column or (own and find_columns([column], [own]) == [0]):
         return fit
     record = {key: value for key, value in fit._fingerprints.items() if key != "groups"}
+    for name, keys in record.get("subjects", {}).items():
+        if find_columns([column], [name]) == [0]:
+            record["groups"] = keys
     return dataclasses.replace(fit, _fingerprints=record)
 
 

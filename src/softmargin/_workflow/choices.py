@@ -34,6 +34,7 @@ class Options:
     tolerance: float | None = None
     miss_rate: float | None = None
     group: str | None = None
+    independent: bool = False
     drop: tuple[str, ...] = ()
     features: tuple[str, ...] = ()
     positive: str | None = None
@@ -148,7 +149,6 @@ def check_dask_options(options: Options, reading: Reading, others: dict[str, Any
         if name not in ("decimal", "dates")
     }
     own = {
-        "--group": options.group,
         "--exact": options.exact or None,
         f"--certificate {options.method}": options.method != "holdout" or None,
     }

@@ -10,11 +10,12 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
 from softmargin._auto.learner import AutoEstimator
+from softmargin._guarantees.columns import Name
+from softmargin._guarantees.dependence.findings import Findings, examine
 from softmargin._guarantees.holdout.claims import Claim
 from softmargin._guarantees.holdout.driver import Outcome, fit_and_certify
 from softmargin._guarantees.holdout.sources import LocalRows
-from softmargin._guarantees.holdout.splitting import N_HOLDOUTS, Groups, checked_groups
-from softmargin._guarantees.notes import Note
+from softmargin._guarantees.holdout.splitting import N_HOLDOUTS, checked_groups
 from softmargin._runtime.dask_input import is_dask, require_dask
 from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.progress import OnProgress, reporting_to
@@ -23,8 +24,7 @@ from softmargin._workflow import choices
 from softmargin._workflow.choices import Options
 from softmargin._workflow.data.cluster_paths import matching_files
 from softmargin._workflow.data.dataset import Dataset, about, read_for_model
-from softmargin._workflow.data.feature_choice import left_out, named_columns
-from softmargin._workflow.data.likely_groups import likely_group_notes
+from softmargin._workflow.data.feature_choice import group_column, left_out, named_columns
 from softmargin._workflow.data.review import odd_cells, without_cell_warnings
 from softmargin._workflow.data.source import LocalSource, Source
 from softmargin._workflow.data.target import LabeledRows, typed_labels
@@ -80,21 +80,24 @@ def _fit(
     with source.naming_the_file():
         drop = named_columns("--drop", options.drop, source.layout)
         features = named_columns("--features", options.features, source.layout)
+        if options.group is not None and source.layout.group is None:  # on Dask, it stays in X
+            options = replace(options, group=group_column(options.group, source.layout))
         task, guessed = choices.chosen_task(source.some_labels(options.seed), target, options)
         rows = source.labeled(task, count_unreadable=options.method == "holdout")
         claim = choices.chosen_claim(options, task, rows.spellings)
         unused = left_out(rows.X, drop, features)
     if fresh is not None:
         claim = replace(claim, per_class=False)
-    groups = checked_groups(rows.groups, rows.n_rows)
-    n_units = rows.n_rows if groups is None else len(groups.names)
+    findings, claim = _examined(rows, claim, options, unused)
+    unused |= {name: "names the groups" for name in findings.subjects if name not in features}
+    n_units = findings.rows.n_units
     if is_dask(rows.X):
         model, notes = choices.chosen_dask_model(options, task)
     else:
         model, notes = choices.chosen_model(options, task, rows.n_rows, n_units)
     n_fits = N_HOLDOUTS + (fresh is not None)
     # Equal shares, fixed now: time left over from one split would depend on another's hold-out.
-    seconds = _FITTING_SHARE * deadline.remaining / n_fits
+    seconds = _FITTING_SHARE * deadline.remaining / (n_fits + bool(findings.clocks))
     estimator = AutoEstimator(
         task,
         model.name,
@@ -107,7 +110,7 @@ def _fit(
     progress = _over_all_fits(on_progress, n_fits, options.method)
     with source.naming_the_file(), reporting_to(progress), without_cell_warnings():
         learner = SplitLearner(estimator, guessed, tuple(unused))
-        outcome, warned = _certified(learner, model.class_name, rows, groups, claim, options, fresh)
+        outcome, warned = _certified(learner, model.class_name, findings, claim, options, fresh)
         encoder = outcome.fit.model[0]
         notes += [*rows.notes, *source.cell_notes(encoder)]
     if fresh is not None:
@@ -125,7 +128,7 @@ def _fit(
         settings=learned.settings_,
         tuning=learned.stages_,
         notes=notes + (_notes_of(learned) if winner else warned),
-        n_groups=n_units if groups else None,
+        n_groups=n_units if findings.rows.groups else None,
         n_claims=outcome.n_claims,
         training=training,
         n_fitted=learned.n_fitted_ if winner else len(training),
@@ -137,38 +140,48 @@ def _fit(
     )
 
 
+def _examined(
+    rows: LabeledRows, claim: Claim, options: Options, unused: dict[Name, str]
+) -> tuple[Findings, Claim]:
+    """The rows as the hold-out takes them, and the claim for their labels."""
+    held: Any
+    named: list[str] = []
+    if is_dask(rows.X):
+        from softmargin._guarantees.holdout.dask_source import DaskRows
+
+        held = DaskRows.of(rows.X, None, regression=claim.regression, n_unlabeled=rows.n_unlabeled)
+        claim, named = _with_typed_labels(claim, rows), list(filter(None, [options.group]))
+    else:
+        # The other methods fit the final model themselves, so it takes the labels as they are.
+        y = rows.y if claim.regression or options.method == "holdout" else typed_labels(rows.y)
+        groups = checked_groups(rows.groups, rows.n_rows)
+        held = LocalRows(rows.X, y, groups, rows.unreadable, rows.check_reading, rows.n_unlabeled)
+    findings = examine(
+        held, claim, independent=options.independent, unused=tuple(unused), subject_columns=named
+    )
+    return findings, claim
+
+
 def _certified(
     learner: SplitLearner,
     name: str,
-    rows: LabeledRows,
-    groups: Groups | None,
+    findings: Findings,
     claim: Claim,
     options: Options,
     fresh: Dataset | None,
 ) -> tuple[Outcome, list[str]]:
     """The outcome, and the warnings of any fit that the learner did not make itself."""
-    held: Any
-    if is_dask(rows.X):
-        from softmargin._guarantees.holdout.dask_source import DaskRows
-
-        held = DaskRows.of(rows.X, None, regression=claim.regression, n_unlabeled=rows.n_unlabeled)
-        claim = _with_typed_labels(claim, rows)
-    else:
-        # The other methods fit the final model themselves, so it takes the labels as they are.
-        y = rows.y if claim.regression or options.method == "holdout" else typed_labels(rows.y)
-        held = LocalRows(rows.X, y, groups, rows.unreadable, rows.check_reading, rows.n_unlabeled)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", ConvergenceWarning)
         warnings.simplefilter("ignore", FitFailedWarning)  # the certificate has it as a note
         outcome = fit_and_certify(
             learner,
-            held,
+            findings,
             claim,
             method=options.method,
             X_unlabeled=fresh and fresh.X,
             random_state=options.seed,
             name=f"{name} with its preprocessing",
-            notes=_group_notes(rows, groups, claim),
         )
     return outcome, list(dict.fromkeys(str(warning.message) for warning in caught))
 
@@ -179,13 +192,6 @@ def _with_typed_labels(claim: Claim, rows: LabeledRows) -> Claim:
     labels = dict(zip(keys, typed_labels(keys).tolist(), strict=True))
     voice = replace(claim.voice, spellings={labels[key]: rows.spellings[key] for key in keys})
     return replace(claim, positive=labels.get(claim.positive), voice=voice)
-
-
-def _group_notes(rows: LabeledRows, groups: Groups | None, claim: Claim) -> list[Note]:
-    if not is_dask(rows.X):
-        return likely_group_notes(rows.X, rows.y, not claim.regression, groups)
-    first = rows.X.take(np.arange(min(rows.n_rows, rows.X.sample_size)))  # groups lie together
-    return likely_group_notes(first.X, first.y, not claim.regression, None, on_dask=True)
 
 
 def _training_rows(outcome: Outcome, rows: LabeledRows) -> Any:
@@ -216,7 +222,7 @@ def _over_all_fits(on_progress: OnProgress, n_fits: int, method: str) -> OnProgr
             stage = f"Pilot rows: {stage}" if share < 1 else "Fitting"
         else:
             which = f"Split {begun} of {N_HOLDOUTS}" if begun <= N_HOLDOUTS else "All rows"
-            stage = f"{which}: {stage}"
-        on_progress(stage, (begun - 1 + share) / n_fits)
+            stage = f"{which if begun <= n_fits else 'Earlier rows'}: {stage}"
+        on_progress(stage, min((begun - 1 + share) / n_fits, 1.0))
 
     return report

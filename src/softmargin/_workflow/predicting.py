@@ -92,15 +92,11 @@ def _claim(model: TableModel, shift: ShiftTest | None) -> str:
         )
     if not (check := shift.result()).differs:
         return str(certificate)
-    intervals = " 'lower' and 'upper' are not certified either." * _has_intervals(model)
+    intervals = " 'lower' and 'upper' are not certified either." * bool(certificate.reach)
     return (
         f"{check}{intervals} Check the units and codes. If they are right, label some of these "
         "rows and give them to `softmargin certify`."
     )
-
-
-def _has_intervals(model: TableModel) -> bool:
-    return model.fit.certificate.tolerance not in (None, np.inf)
 
 
 def _note_gap(lines: Indices, last_line: int | None, notes: Notes) -> None:
@@ -129,10 +125,8 @@ def _kept(data: Dataset, keep: list[str]) -> list[pl.Series]:
 def _answers(model: TableModel, X: Any, proba: bool) -> dict[str, Any]:
     predicted = model.fit.predict(X)
     if model.task == REGRESSION:
-        tolerance = model.fit.certificate.tolerance
-        if tolerance is None or not _has_intervals(model):
+        if (reach := model.fit.certificate.reach) is None:
             return {"prediction": predicted}
-        reach = np.nextafter(tolerance, np.inf)  # as `predict_interval`, without predicting twice
         return {"prediction": predicted, "lower": predicted - reach, "upper": predicted + reach}
     columns = {"prediction": [model.spellings[key] for key in predicted.astype(str).tolist()]}
     if proba:

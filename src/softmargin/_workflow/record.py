@@ -1,6 +1,6 @@
 """The record of one run of `softmargin fit`, which the summary, --json and the report read."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,9 @@ from softmargin._auto.tuning import Stage
 from softmargin._guarantees.certificate import Certificate
 from softmargin._guarantees.certified_fit import CertifiedFit
 from softmargin._guarantees.columns import Name
+from softmargin._guarantees.wording import DISTINCT_ROW, joined
 from softmargin._runtime.arrays import Indices
+from softmargin._tables.cells.values import shown
 from softmargin._workflow.choices import Options
 from softmargin._workflow.data.review import column_summary
 from softmargin._workflow.data.target import LabeledRows
@@ -86,6 +88,17 @@ class FitRecord:
         """Whether a time limit kept some of the training rows out of the fit."""
         return self.n_fitted < len(self.rows.readable(self.training))
 
+    @property
+    def group_columns(self) -> list[str]:
+        """The column of --group, and then those that were found to name subjects."""
+        return list(map(str, filter(None, [self.saved.layout.group, *self.certificate.grouped_by])))
+
+    def groups_in_words(self, quote: Callable[[str], str] = shown) -> str:
+        """How the groups were formed, to follow their number."""
+        if self.group_columns:
+            return f"by {joined(list(map(quote, self.group_columns)))}"
+        return "of copies" if self.certificate.unit == DISTINCT_ROW else "of near twins"
+
     @cached_property
     def account(self) -> dict[str, Any]:
         """All that --json prints but the certificate."""
@@ -94,7 +107,7 @@ class FitRecord:
             "rows": self.rows.n_rows,
             "unlabeled_rows": self.rows.n_unlabeled,
             "target": self.saved.layout.target,
-            "group": self.saved.layout.group,
+            "group": next(iter(self.group_columns), None),
             "groups": self.n_groups,
             "model": self.model.name,
             "settings": self.settings,

@@ -85,7 +85,13 @@ def metric(step: Any, sizes: Sizes) -> bool:
 
 
 def certificate(claim: Any, sizes: Sizes) -> bool:
-    shares = (claim.upper_bound, claim.estimate, claim.baseline, claim.confidence)
+    shares = (
+        claim.upper_bound,
+        claim.estimate,
+        claim.baseline,
+        claim.confidence,
+        claim.labeled_share,
+    )
     return (
         all(0 <= share <= 1 for share in shares)
         and (claim.tolerance is None or claim.tolerance >= 0)

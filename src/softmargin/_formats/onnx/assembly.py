@@ -111,8 +111,7 @@ def _finished(
     if fit is not None and answers.probabilities is not None:
         answers = replace(answers, probabilities=_agreeing(estimator, answers))
     outputs = checking.outputs_of(answers)
-    if fit is not None and fit.certificate.tolerance not in (None, np.inf):
-        reach = np.nextafter(fit.certificate.tolerance, np.inf)
+    if fit is not None and (reach := fit.certificate.reach):
         outputs |= {"lower": answers.prediction - reach, "upper": answers.prediction + reach}
 
     def python(X: Any) -> checking.Results:

@@ -4,16 +4,19 @@ Fresh rows may equal old ones, and in discrete data most do. So a match proves n
 each test here asks whether the two samples agree more than two independent ones would.
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.special import bdtrc, betainccinv, gammaln
 
+from softmargin._guarantees.columns import Name
 from softmargin._guarantees.dependence.row_keys import Comparable, row_keys, spreads, text_key
 from softmargin._guarantees.holdout.sources import LocalRows, Source
 from softmargin._guarantees.holdout.splitting import Groups
-from softmargin._guarantees.notes import warning
 from softmargin._guarantees.wording import listed
 from softmargin._runtime.arrays import Floats, Indices
 from softmargin.bounds._display import percent
@@ -28,13 +31,25 @@ _NOTICEABLY, _SELDOM, _LARGELY = 0.01, 0.1, 0.25
 _GIVE_FRESH = "so a certificate from them would be false. Give rows that played no part in the fit."
 
 
-def fingerprints(model: Any, rows: Source) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Reuse:
+    """The `share` of some rows that a fit had too. `others` has the rest, if they can be told."""
+
+    share: float = 0.0
+    others: Indices | None = None
+
+
+def fingerprints(
+    model: Any, rows: Source, groups: Groups | None, subjects: dict[Name, Groups]
+) -> dict[str, Any]:
     """Plain data, as a model file holds it. Only keys below "ceiling" are kept."""
     some = Comparable.for_model(model, rows.sample(_SAMPLE).X)
     sample = some.sample(_SAMPLE)
     record = {"width": sample.shape[1], "steps": _steps(sample)}
-    if rows.groups is not None:
-        record["groups"] = np.unique(_group_keys(rows.groups))[:_MOST_KEYS].copy()
+    if groups is not None:
+        record["groups"] = _some_group_keys(groups)
+    if subjects:
+        record["subjects"] = {name: _some_group_keys(each) for name, each in subjects.items()}
     keys, counts, ceiling = _lowest_keys(rows, some.encoder, record["steps"], _MOST_KEYS)
     counts = counts.astype(np.min_scalar_type(counts.max()))
     return record | {"ceiling": ceiling, "keys": keys, "counts": counts}
@@ -47,10 +62,12 @@ def _lowest_keys(rows: Source, encoder: Any, steps: Floats, most: int) -> tuple[
 
 
 def _keys(part: LocalRows, encoder: Any, steps: Floats, most: int) -> tuple[Any, Indices, int]:
-    keys = [
-        row_keys(block, steps) >> np.uint64(32) for block in Comparable(part.X, encoder).blocks()
-    ]
-    return _merged([(each.astype(np.uint32), np.ones(len(each), np.int64), most) for each in keys])
+    return _merged([(_short_keys(part, encoder, steps), np.ones(part.n_rows, np.int64), most)])
+
+
+def _short_keys(part: LocalRows, encoder: Any, steps: Floats) -> Any:
+    keys = np.concatenate([row_keys(b, steps) for b in Comparable(part.X, encoder).blocks()])
+    return (keys >> np.uint64(32)).astype(np.uint32)
 
 
 def _merged(found: list[tuple[Any, Indices, int]]) -> tuple[Any, Indices, int]:
@@ -73,52 +90,46 @@ def _steps(sample: Any) -> Floats:
     return spread * 2.0**-bits * (np.pi / 3)
 
 
-def _group_keys(groups: Groups) -> Any:
-    names = (int(n) if isinstance(n, float) and n.is_integer() else n for n in groups.names)
-    return np.array([text_key(str(name)) for name in names], dtype=np.uint64)
+def _group_keys(names: Sequence[Any]) -> Any:
+    plain = (int(n) if isinstance(n, float) and n.is_integer() else n for n in names)
+    return np.array([text_key(str(name)) for name in plain], dtype=np.uint64)
 
 
-def refuse_reuse(record: dict[str, Any], model: Any, rows: Source) -> list[str]:
-    """Raise a ValueError if the rows are largely the fit's own, and return a note if a few are."""
-    some, groups = Comparable.for_model(model, rows.sample(_SAMPLE).X), rows.groups
+def _some_group_keys(groups: Groups) -> Any:
+    names = groups.names[:: -(-len(groups.names) // _MOST_KEYS)]
+    return np.unique(_group_keys([name for name in names if name is not None]))
+
+
+def known_groups(known: Any, groups: Groups) -> list[Any]:
+    """The names of those whose keys are `known`."""
+    return list(compress(groups.names, np.isin(_group_keys(groups.names), known)))
+
+
+def find_reuse(record: dict[str, Any], model: Any, rows: Source) -> Reuse | None:
+    """None if the rows cannot be compared. A ValueError if they are largely the fit's own."""
+    some = Comparable.for_model(model, rows.sample(_SAMPLE).X)
     if some.sample(_SAMPLE).shape[1] != record["width"]:
-        notes = ["These rows have other columns than the fit's, so reuse could not be checked."]
-    else:
-        keys, counts, ceiling = _lowest_keys(rows, some.encoder, record["steps"], _MOST_COMPARED)
-        ceiling = min(ceiling, record["ceiling"])  # compare the two where both are complete
-        old, new = (each.astype(np.int64) < ceiling for each in (record["keys"], keys))
-        notes = _refuse_reused(record["keys"][old], record["counts"][old], keys[new], counts[new])
-    if groups is not None and "groups" in record:
-        _refuse_known_groups(record["groups"], groups)
-    elif groups is not None:
-        notes.append(
-            "The fit was not split by these groups, so it cannot tell whether they are new. If any "
-            "of them had rows in the fit, the claim is false."
-        )
-    return notes
+        return None
+    keys, counts, ceiling = _lowest_keys(rows, some.encoder, record["steps"], _MOST_COMPARED)
+    ceiling = min(ceiling, record["ceiling"])  # compare the two where both are complete
+    old, new = (each.astype(np.int64) < ceiling for each in (record["keys"], keys))
+    share = _reused_share(record["keys"][old], record["counts"][old], keys[new], counts[new])
+    if not share or record["ceiling"] < 2**32:
+        return Reuse(share)
+    keys = rows.apply(_short_keys, some.encoder, record["steps"]).reduce(np.concatenate)
+    return Reuse(share, np.flatnonzero(~np.isin(keys, record["keys"])))
 
 
-def _refuse_reused(old_keys: Any, old_counts: Indices, keys: Any, counts: Indices) -> list[str]:
+def _reused_share(old_keys: Any, old_counts: Indices, keys: Any, counts: Indices) -> float:
     pooled = np.union1d(old_keys, keys)
     old, new = np.zeros((2, len(pooled)), dtype=np.int64)
     old[pooled.searchsorted(old_keys)] = old_counts
     new[pooled.searchsorted(keys)] = counts
     copied, is_sure = _copied_share(old, new) if len(keys) else (0.0, False)
-    if is_sure and copied >= _LARGELY:
+    if copied > 0.99 or (is_sure and copied >= _LARGELY):
         extent = "these rows" if copied > 0.99 else f"about {percent(copied, 2)} of these rows"
         raise ValueError(f"The model was fitted or chosen on {extent}, {_GIVE_FRESH}")
-    if not copied:
-        return []
-    message = (
-        f"About {percent(copied, 2)} of these rows seem to be rows that the model was fitted or "
-        "chosen on. If they are, the certificate is too good: leave them out."
-    )
-    return [warning(message)]
-
-
-def _refuse_known_groups(known: Any, groups: Groups) -> None:
-    places = np.flatnonzero(np.isin(_group_keys(groups), known))
-    refuse_groups([groups.names[at] for at in places])
+    return copied
 
 
 def refuse_groups(shared: list[Any]) -> None:

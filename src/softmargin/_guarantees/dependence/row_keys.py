@@ -91,18 +91,18 @@ class Comparable:
                 warnings.simplefilter("ignore")  # odd cells are reported where they are predicted
                 part = self.encoder.transform(part)
         if not sp.issparse(part):
-            return _bounded(_as_numbers(part, len(rows)))
+            return bounded(as_numbers(part, len(rows)))
         part = sp.csr_array(part, dtype=np.float64, copy=True)
         part.sum_duplicates()
-        part.data = _bounded(part.data)
+        part.data = bounded(part.data)
         return part
 
 
-def _bounded(values: Floats) -> Floats:
+def bounded(values: Floats) -> Floats:
     return np.where(np.abs(values) < _NOT_FINITE, values, _NOT_FINITE)
 
 
-def _as_numbers(part: Any, n_rows: int) -> Floats:
+def as_numbers(part: Any, n_rows: int) -> Floats:
     try:
         cells = np.asarray(part, dtype=object if isinstance(part, list) else None)
     except ValueError:  # rows of different shapes

@@ -4,9 +4,11 @@ import warnings
 from typing import Any
 
 import numpy as np
+from sklearn.utils import get_tags
 
 from softmargin._guarantees.certificate import Certificate
 from softmargin._guarantees.certified_fit import CertifiedFit
+from softmargin._guarantees.dependence.findings import examine
 from softmargin._guarantees.holdout.claims import checked_claim
 from softmargin._guarantees.holdout.driver import fit_and_certify
 from softmargin._guarantees.holdout.fresh import certify_fitted
@@ -23,6 +25,7 @@ def fit_certified(
     y: Any,
     *,
     groups: Any = None,
+    independent: bool = False,
     confidence: float = 0.95,
     method: str = "holdout",
     tolerance: float | None = None,
@@ -53,6 +56,10 @@ def fit_certified(
         Each row's patient, batch or other source, where rows of one source are alike. Whole groups
         are held out and one random row of each is scored, so the claim is about a random row of a
         new group. A search in `estimator` gets its folds by group too.
+    independent : bool, default=False
+        Your word that the rows, or the given groups, are independent. Otherwise rows that share a
+        subject's identifier, and copies, are grouped; and with near twins, interpolated rows or
+        errors that follow a date, the claim is withheld.
     confidence : float, default=0.95
         The probability, over the sample, that the bound and all the limits are true together.
     method : {"holdout", "margin", "support"}, default="holdout"
@@ -82,7 +89,8 @@ def fit_certified(
         again on all of X, and the bound adds how often it disagrees with the hold-out's winner
         on these. It takes thousands of them to be tight.
     random_state : int, RandomState, Generator or None, default=0
-        Draws the hold-outs or the pilot. Keeping the best of several seeds voids the claim.
+        With the rows' content, draws the hold-outs or the pilot. Keeping the best of several seeds
+        voids the claim.
 
     Returns
     -------
@@ -91,9 +99,8 @@ def fit_certified(
     Warns
     -----
     UserWarning
-        If many rows are copies or near twins, if the model is little or no better than the
-        baseline, or if it misses most of a class among imbalanced ones. The certificate's `notes`
-        say so too.
+        If the claim is withheld, if the model is little or no better than the baseline, or if it
+        misses most of a class among imbalanced ones. The certificate says so too.
 
     See Also
     --------
@@ -112,8 +119,15 @@ def fit_certified(
     if miss_rate is not None and method != "holdout":
         raise ValueError(f'miss_rate needs method="holdout". For "{method}", give a tolerance.')
     rows = checked_rows(X, y, groups, claim.regression)
+    is_kernel = get_tags(estimator).input_tags.pairwise
+    findings = examine(rows, claim, independent=independent, is_kernel=is_kernel)
     fit = fit_and_certify(
-        estimator, rows, claim, method=method, X_unlabeled=X_unlabeled, random_state=random_state
+        estimator,
+        findings,
+        claim,
+        method=method,
+        X_unlabeled=X_unlabeled,
+        random_state=random_state,
     ).fit
     _raise_warnings(fit.certificate)
     return fit
@@ -125,6 +139,7 @@ def certify(
     y: Any,
     *,
     groups: Any = None,
+    independent: bool = False,
     confidence: float = 0.95,
     tolerance: float | None = None,
     miss_rate: float | None = None,
@@ -139,10 +154,13 @@ def certify(
     model : fitted scikit-learn classifier or regressor, or CertifiedFit
     X : array, sparse matrix, list, data frame or Dask collection of n_samples rows
         Fresh rows, as `model.predict` takes them. A `CertifiedFit` refuses rows that are largely
-        its own. For another model, that they are fresh cannot be checked.
+        its own. If a few are, they do not lower the limit. For another model, that the rows are
+        fresh cannot be checked.
     y : array-like of shape (n_samples,)
     groups : array-like of shape (n_samples,), optional
         As in `fit_certified`: one random row of each group is scored. The groups must be new too.
+    independent : bool, default=False
+        As in `fit_certified`.
     confidence : float, default=0.95
         The probability, over these rows, that the bound and all the limits are true together.
     tolerance, miss_rate : float, optional
@@ -174,12 +192,17 @@ def certify(
         positive=positive,
     )
     rows = checked_rows(X, y, groups, claim.regression)
-    certificate = certify_fitted(model, rows, claim, random_state=random_state)
+    certificate = certify_fitted(
+        model, rows, claim, independent=independent, random_state=random_state
+    )
     _raise_warnings(certificate)
     return certificate
 
 
 def _raise_warnings(certificate: Certificate) -> None:
+    if certificate.withheld:
+        message = f"No guarantee is given: {certificate.withheld}. {certificate.next_step}"
+        warnings.warn(message, UserWarning, stacklevel=3)
     for note in certificate.notes:
         if note.is_warning:
             warnings.warn(note.message, UserWarning, stacklevel=3)

@@ -9,18 +9,26 @@ from sklearn.pipeline import Pipeline
 
 from softmargin._guarantees.holdout.losses import checked_target
 from softmargin._guarantees.holdout.sources import LocalRows, Source
-from softmargin._guarantees.holdout.splitting import N_HOLDOUTS, Groups, generator
+from softmargin._guarantees.holdout.splitting import (
+    N_HOLDOUTS,
+    Groups,
+    checked_groups,
+    generator,
+    group_splits,
+)
 from softmargin._guarantees.holdout.training import balance, last_step
 from softmargin._guarantees.margins.evidence import preprocessing
 from softmargin._guarantees.wording import model_name
-from softmargin._runtime.arrays import Mask
+from softmargin._runtime.arrays import Indices, Mask
 from softmargin._runtime.cluster.blocks import Part
 from softmargin._runtime.cluster.collections import partitions
 from softmargin._runtime.cluster.partitions import Partitions
 from softmargin._runtime.cluster.pieces import Pieces
 from softmargin._runtime.cluster.selection import order_statistics
+from softmargin._runtime.dask_input import is_dask
 
 _HELD_OUT_SHARE = 0.3
+_N_RUNS = 50
 
 
 @dataclass(frozen=True)
@@ -41,16 +49,34 @@ class Side:
 
 
 @dataclass(frozen=True, eq=False)
+class Marked:
+    """Selects the rows whose bit is set."""
+
+    bits: Any
+
+    def __call__(self, start: int, n_rows: int) -> Mask:
+        own = np.unpackbits(self.bits[start // 8 : (start + n_rows) // 8 + 1]).astype(bool)
+        return own[start % 8 :][:n_rows]
+
+
+@dataclass(frozen=True, eq=False)
 class DaskRows(Source):
     partitions: Partitions
     groups: Groups | None = None
     n_unlabeled: int = 0
 
     @classmethod
-    def of(cls, X: Any, y: Any, *, regression: bool, n_unlabeled: int = 0) -> Self:
+    def of(
+        cls, X: Any, y: Any, groups: Any = None, *, regression: bool, n_unlabeled: int = 0
+    ) -> Self:
         """X is a Dask collection, or `Partitions` that hold their own targets."""
-        rows = partitions(X, y).transformed(_with_checked_target, regression)
-        return cls(rows, n_unlabeled=n_unlabeled)
+        if not is_dask(groups):
+            rows = partitions(X, y)
+        else:  # they travel as weights do, so that each stays with its row
+            rows = partitions(X, y, groups, weight_name="groups")
+            groups = rows.apply(getattr, "weight").reduce(np.concatenate)
+        rows = rows.transformed(_with_checked_target, regression)
+        return cls(rows, checked_groups(groups, rows.n_rows), n_unlabeled)
 
     @property
     def n_rows(self) -> int:
@@ -63,14 +89,35 @@ class DaskRows(Source):
         return order_statistics(values, ranks)
 
     def sample(self, size: int | None = None) -> LocalRows:
-        found = self.partitions.sample(size or self.partitions.sample_size, 0)
-        return LocalRows(found.X, found.y)
+        size = min(size or self.partitions.sample_size, self.n_rows)
+        return self.take(np.sort(np.random.default_rng(0).choice(self.n_rows, size, False)))
 
-    def splits(self, random_state: Any) -> list[tuple[Side, Side]]:
+    def sample_with_neighbors(self) -> LocalRows:
+        n, size, random = self.n_rows, self.partitions.sample_size, np.random.default_rng(0)
+        if n <= size:
+            return self.take(np.arange(n))
+        runs = random.integers(n, size=(_N_RUNS, 1)) + np.arange(size // (2 * _N_RUNS))
+        return self.take(np.union1d(runs % n, random.choice(n, size // 2, replace=False)))
+
+    def take(self, rows: Indices) -> LocalRows:
+        found = self.partitions.take(rows)
+        return LocalRows(found.X, found.y, positions=rows)
+
+    def grouped(self, groups: Groups | None) -> Self:
+        return replace(self, groups=groups)
+
+    def splits(self, random_state: Any) -> Sequence[tuple[Any, Any]]:
+        if self.groups is not None:
+            return group_splits(self.groups, random_state)
         seed = int.from_bytes(generator(random_state).bytes(16), "little")
         return [(Side(seed, j, False), Side(seed, j, True)) for j in range(N_HOLDOUTS)]
 
     def only(self, rows: Any) -> Self:
+        """`rows` is a `Side`, or positions. The rows keep their order, and lose their groups."""
+        if not isinstance(rows, Side):
+            is_chosen = np.zeros(self.n_rows, dtype=bool)
+            is_chosen[rows] = True
+            rows = Marked(np.packbits(is_chosen))
         return type(self)(self.partitions.where(rows))
 
     def require_fittable(self, model: Any) -> None:
@@ -107,7 +154,7 @@ def _through(part: Part, steps: list[Any]) -> Part:
 
 
 def _with_checked_target(part: Part, regression: bool) -> Part:
-    return replace(part, y=checked_target(part.y, regression=regression))
+    return Part(part.X, checked_target(part.y, regression=regression))
 
 
 def _on_rows(part: Part, function: Callable[..., Any], *shared: Any) -> Any:

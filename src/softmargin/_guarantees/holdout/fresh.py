@@ -1,32 +1,39 @@
 """Certifying a fitted model on fresh rows."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+from sklearn.utils import get_tags
+
+from softmargin._guarantees import wording
 from softmargin._guarantees.certificate import Certificate
 from softmargin._guarantees.certified_fit import CertifiedFit
-from softmargin._guarantees.dependence.fingerprints import refuse_reuse
-from softmargin._guarantees.dependence.repeats import repeat_notes
+from softmargin._guarantees.column_checks import with_deciding_columns
+from softmargin._guarantees.columns import called
+from softmargin._guarantees.dependence.findings import Findings, examine
+from softmargin._guarantees.dependence.fingerprints import (
+    Reuse,
+    find_reuse,
+    known_groups,
+    refuse_groups,
+)
+from softmargin._guarantees.dependence.seeding import seed_from
 from softmargin._guarantees.holdout.claims import Claim
 from softmargin._guarantees.holdout.input_checks import (
     known_classes,
     require_positive,
     unknown_classes,
 )
-from softmargin._guarantees.holdout.issuing import issue
+from softmargin._guarantees.holdout.issuing import issue, weaker, with_findings, withhold
 from softmargin._guarantees.holdout.sources import Source
-from softmargin._guarantees.holdout.splitting import generator
+from softmargin._guarantees.holdout.time_check import followed_clock
 from softmargin._guarantees.holdout.trial import Trial
 from softmargin._guarantees.notes import warning
-from softmargin._guarantees.wording import (
-    FRESH,
-    FRESH_GROUPS,
-    NO_REFIT,
-    ONLY_LABELED,
-    model_name,
-    source_of,
-)
+from softmargin._guarantees.wording import FRESH, FRESH_GROUPS, GROUP, NO_REFIT, Voice
+from softmargin.bounds._display import percent
+
+_OTHER_COLUMNS = "These rows have other columns than the fit's, so reuse could not be checked."
 
 
 def certify_fitted(
@@ -34,54 +41,98 @@ def certify_fitted(
     rows: Source,
     claim: Claim,
     *,
+    independent: bool = False,
     random_state: Any = 0,
     predictor: str | None = None,
-    notes: Sequence[str] = (),
     scorer: Any = None,
 ) -> Certificate:
-    """`certify` on checked rows. The certificate covers `predictor`, and has `notes`.
+    """`certify` on checked rows. The certificate covers `predictor`.
 
     A `scorer` predicts in the model's place, where the labels are written differently from its
     classes.
     """
-    estimator = model.model if isinstance(model, CertifiedFit) else model
-    doubts = _reuse_notes(model, rows, claim) if isinstance(model, CertifiedFit) else []
-    doubts += [*repeat_notes(estimator, rows, claim), *notes]
-    unknown, scored = [], rows
-    if not claim.regression:
-        classifier = estimator if scorer is None else scorer
-        unknown = unknown_classes(classifier, rows.class_counts)
-        claim = _for_classes_of(classifier, claim, list(rows.class_counts))
-    if rows.groups is not None:
-        order = generator(random_state).permutation(rows.n_rows)
-        scored = replace(rows.sample(), groups=None).only(rows.groups.one_row_each(order))
-    trial = Trial.of(model if scorer is None else scorer, claim, scored)
-    trial.require_rowwise()
-    certificate = issue(
-        trial,
-        [trial],
-        baseline=scored.baseline(trial.tolerance),
-        method="fresh",
-        predictor=predictor or f"{model_name(estimator)} as it was given",
-        unit=rows.unit,
-        assumptions=(source_of(rows.unit), FRESH_GROUPS if rows.groups else FRESH, NO_REFIT),
-        notes=[*unknown, *[ONLY_LABELED] * bool(rows.n_unlabeled)],
+    fit = model if isinstance(model, CertifiedFit) else None
+    estimator, record = (fit.model, fit._fingerprints or {}) if fit else (model, {})
+    reuse = find_reuse(record, estimator, rows) if record else Reuse()
+    findings = examine(
+        *(rows, claim),
+        independent=independent,
+        subject_columns=[] if independent else list(record.get("subjects", ())),
+        is_kernel=get_tags(estimator).input_tags.pairwise,
     )
-    return replace(certificate, notes=(*doubts, *certificate.notes))
+    notes = [] if reuse else [_OTHER_COLUMNS]
+    if fit is not None:
+        findings = _with_known_groups(findings, fit, claim.voice)
+    if not claim.regression:
+        notes += unknown_classes(scorer or estimator, rows.class_counts)
+        claim = _for_classes_of(scorer or estimator, claim, list(rows.class_counts))
+    unit, scored = findings.rows.unit, findings.scored(seed_from(rows, random_state))
+
+    def tested(chosen: Any) -> tuple[Certificate, Trial]:
+        some = rows.grouped(None) if chosen is None else rows.grouped(None).only(chosen)
+        trial = Trial.of(model if scorer is None else scorer, claim, some)
+        certificate = issue(
+            trial,
+            [trial],
+            baseline=some.baseline(trial.tolerance),
+            method="fresh",
+            predictor=predictor or f"{wording.model_name(estimator)} as it was given",
+            unit=unit,
+            assumptions=(
+                wording.source_of(unit),
+                FRESH_GROUPS if unit == GROUP else FRESH,
+                NO_REFIT,
+            ),
+            notes=notes,
+        )
+        return certificate, trial
+
+    certificate, trial = tested(scored)
+    trial.require_rowwise()
+    others = np.arange(rows.n_rows) if scored is None else scored
+    if reuse and reuse.share:
+        share = percent(reuse.share, 2)
+        others = others[:0] if reuse.others is None else np.intersect1d(others, reuse.others)
+        if len(others):
+            note = warning(
+                f"About {share} of these rows seem to be rows that the model was fitted or chosen "
+                "on. They were not allowed to lower the limit."
+            )
+            certificate = weaker(certificate, tested(others)[0])
+            findings = replace(findings, notes=(note, *findings.notes))
+        else:
+            findings = findings.withholding(wording.reused_rows(share))
+    if findings.twin_sets is not None and len(others):
+        certificate = weaker(certificate, tested(findings.without_twins(others))[0])
+    if clock := followed_clock(findings.clocks, [trial], trained_on_these=False):
+        findings = findings.withholding(wording.follows_time(called(clock.name), claim.voice))
+    if findings.withheld:
+        certificate = withhold(certificate, findings.withheld, [trial], notes)
+    return with_deciding_columns(with_findings(certificate, findings), estimator, rows, claim)
 
 
-def _reuse_notes(fit: CertifiedFit, rows: Source, claim: Claim) -> list[str]:
-    """Notes on rows that may not be fresh. Rows that plainly are not raise a ValueError."""
-    notes = [] if fit._fingerprints is None else refuse_reuse(fit._fingerprints, fit.model, rows)
-    if fit.certificate.unit == "group" and rows.groups is None:
-        option = claim.voice.option("groups=")
+def _with_known_groups(findings: Findings, fit: CertifiedFit, voice: Voice) -> Findings:
+    """Groups that the caller named must be new. Those that we found only withhold the claim."""
+    record, notes = fit._fingerprints or {}, []
+    for name, groups in findings.subjects.items():
+        if shared := known_groups(record.get("subjects", {}).get(name, []), groups):
+            findings = findings.withholding(wording.known_subjects(called(name), shared))
+    if findings.given is not None and "groups" in record:
+        refuse_groups(known_groups(record["groups"], findings.given))
+    elif findings.rows.unit == GROUP and not findings.subjects.keys() & record.get("subjects", ()):
+        notes.append(
+            "The fit was not split by these groups, so it cannot tell whether they are new. If any "
+            "of them had rows in the fit, the claim is false."
+        )
+    is_unchecked = not (findings.given or findings.subjects or findings.is_independent)
+    if fit.certificate.unit == GROUP and is_unchecked:
         notes.append(
             warning(
-                "The model was fitted on groups, but these rows count as independent. If several "
-                f"come from one group, the claim is false without {option}."
+                "The model was fitted on groups, but these rows do not name theirs. If several "
+                f"come from one group, the claim is false without {voice.option('groups=')}."
             )
         )
-    return notes
+    return replace(findings, notes=(*findings.notes, *notes))
 
 
 def _for_classes_of(model: Any, claim: Claim, labels: list[Any]) -> Claim:

@@ -32,9 +32,7 @@ def checked_rows(X: Any, y: Any, groups: Any, regression: bool) -> Source:
     if is_dask(X, y):
         from softmargin._guarantees.holdout.dask_source import DaskRows
 
-        if groups is not None:
-            raise ValueError("groups is not supported with Dask input.")
-        return DaskRows.of(X, y, regression=regression)
+        return DaskRows.of(X, y, groups, regression=regression)
     y = checked_target(y, regression=regression)
     if X is None or isinstance(X, str | dict):
         raise TypeError(f"X must be an array, a list or a data frame, not {type(X).__name__}.")
@@ -45,6 +43,7 @@ def checked_rows(X: Any, y: Any, groups: Any, regression: bool) -> Source:
 
 
 def check_fit(estimator: Any, rows: Source, claim: Claim, method: str, has_unlabeled: bool) -> None:
+    """`rows` has only the groups that the caller gave."""
     if method != "holdout" or has_unlabeled:
         _refuse_without_holdout(rows, claim, method)
     if method == "holdout" and rows.groups is None:

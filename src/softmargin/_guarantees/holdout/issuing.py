@@ -2,11 +2,16 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
 
 from softmargin._guarantees.certificate import Certificate
+from softmargin._guarantees.dependence.findings import Findings
 from softmargin._guarantees.holdout import cautions
 from softmargin._guarantees.holdout.sources import total
 from softmargin._guarantees.holdout.trial import Trial
+from softmargin._guarantees.notes import Withheld
+from softmargin._guarantees.wording import STATED_INDEPENDENT
 
 
 def issue(
@@ -26,8 +31,7 @@ def issue(
     `bound(n_errors, n_rows)` replaces the binomial bound where the claim is for another model.
     """
     claim, n, tolerance = best.claim, best.n_rows, best.tolerance
-    # The winner's own rate is biased low, so every trial counts.
-    estimate = sum(each.n_wrong(tolerance) for each in trials) / sum(each.n_rows for each in trials)
+    estimate = _estimate(trials, tolerance)
     if claim.miss_rate is None:
         upper_bound = (bound or claim.bound)(best.n_errors, n)
     else:
@@ -61,4 +65,66 @@ def issue(
         limits=limits,
         assumptions=assumptions,
         notes=(*found, *notes),
+    )
+
+
+def _estimate(trials: Sequence[Trial], tolerance: float | None) -> float:
+    """The winner's own rate is biased low, so every trial counts."""
+    return sum(each.n_wrong(tolerance) for each in trials) / sum(each.n_rows for each in trials)
+
+
+def withhold(
+    certificate: Certificate, reason: Withheld, trials: Sequence[Trial], notes: Sequence[str]
+) -> Certificate:
+    """No claim, and estimates from `trials`. Only `notes` remain: the others discuss the limit."""
+    limits = {}
+    if trials[0].tally is not None:
+        pooled = total([each.tally for each in trials])
+        limits = _with_lower_bounds(trials[0].claim.limits(pooled, pooled), lambda *_: 0.0)
+    return replace(
+        certificate,
+        upper_bound=1.0,
+        estimate=_estimate(trials, certificate.tolerance),
+        limits=limits,
+        withheld=reason.reason,
+        next_step=reason.next_step,
+        estimated=reason.estimated,
+        notes=tuple(notes),
+    )
+
+
+def weaker(every_row: Certificate, others: Certificate) -> Certificate:
+    """The weaker of each claim, from all the tested rows and from those that are beyond doubt.
+
+    The first holds if the doubt is unfounded, and the second if it is not.
+    """
+
+    def least(name: str, label: Any) -> float:
+        pair = [each.limits[name] for each in (others, every_row)]
+        pair = [each.get(label, {"lower_bound": 0}) for each in pair] if name == "recall" else pair
+        return float(min(limit["lower_bound"] for limit in pair))
+
+    worse = max(every_row, others, key=lambda each: (each.tolerance or 0, each.upper_bound))
+    return replace(worse, limits=_with_lower_bounds(worse.limits, least))
+
+
+def _with_lower_bounds(limits: dict[str, Any], new: Callable[[str, Any], float]) -> dict[str, Any]:
+    """`new(name, label)` gives each limit's bound. Only a recall has a label."""
+    changed = dict(limits)
+    for name in limits.keys() & {"sensitivity", "specificity"}:
+        changed[name] = limits[name] | {"lower_bound": new(name, None)}
+    if recalls := limits.get("recall"):
+        changed["recall"] = {k: v | {"lower_bound": new("recall", k)} for k, v in recalls.items()}
+    return changed
+
+
+def with_findings(certificate: Certificate, findings: Findings) -> Certificate:
+    """Say what the claim covers, and what was done about the rows' dependence."""
+    rows, stated = findings.rows, [STATED_INDEPENDENT.format(findings.rows.unit)]
+    return replace(
+        certificate,
+        grouped_by=tuple(findings.subjects) if rows.groups else (),
+        labeled_share=rows.n_rows / (rows.n_rows + rows.n_unlabeled),
+        assumptions=(*certificate.assumptions, *stated * findings.is_independent),
+        notes=(*findings.notes, *certificate.notes),
     )

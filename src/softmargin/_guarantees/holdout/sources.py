@@ -73,6 +73,17 @@ class Source(ABC):
         """All rows if they are in memory. Otherwise `size` of them, or as many as fit."""
 
     @abstractmethod
+    def sample_with_neighbors(self) -> "LocalRows":
+        """As `sample`, but many of the rows come in runs, since related rows often lie together."""
+
+    @abstractmethod
+    def take(self, rows: Indices) -> "LocalRows":
+        """These rows in memory. The positions ascend."""
+
+    @abstractmethod
+    def grouped(self, groups: Groups | None) -> Self: ...
+
+    @abstractmethod
     def splits(self, random_state: Any) -> Sequence[tuple[Any, Any]]:
         """The training rows and the held-out rows of each split, as `only` takes them."""
 
@@ -87,7 +98,7 @@ class Source(ABC):
 
     @property
     def unit(self) -> str:
-        return "row" if self.groups is None else "group"
+        return "row" if self.groups is None else self.groups.unit
 
     @property
     def n_units(self) -> int:
@@ -137,6 +148,11 @@ class LocalRows(Source):
         return len(self.y)
 
     @property
+    def source_rows(self) -> Indices | slice:
+        """Picks these rows out of those that they were taken from."""
+        return slice(None) if self.positions is None else self.positions
+
+    @property
     def readable(self) -> Mask | slice:
         return slice(None) if self.unreadable is None else ~self.unreadable
 
@@ -146,7 +162,7 @@ class LocalRows(Source):
             self,
             X=safe_indexing(self.X, rows),
             y=self.y[rows],
-            groups=self.groups and Groups(self.groups.codes[rows], self.groups.names),
+            groups=self.groups and replace(self.groups, codes=self.groups.codes[rows]),
             unreadable=None if self.unreadable is None else self.unreadable[rows],
             positions=rows if self.positions is None else self.positions[rows],
         )
@@ -159,6 +175,15 @@ class LocalRows(Source):
 
     def sample(self, size: int | None = None) -> Self:
         return self
+
+    def sample_with_neighbors(self) -> Self:
+        return self
+
+    def take(self, rows: Indices) -> Self:
+        return self.only(rows)
+
+    def grouped(self, groups: Groups | None) -> Self:
+        return replace(self, groups=groups)
 
     def splits(self, random_state: Any) -> list[Split]:
         if self.groups is None:

@@ -1,15 +1,18 @@
 """Drawing hold-outs and tuning folds, by row or by group."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import check_random_state
 
 from softmargin._guarantees.holdout.losses import missing_values
+from softmargin._guarantees.wording import GROUP
 from softmargin._runtime.arrays import Floats, Indices
 
 N_HOLDOUTS = 3
+FEWEST_UNITS = 4  # of which 30% is one
 
 Split = tuple[Indices, Indices]
 
@@ -19,7 +22,12 @@ class Groups:
     """`codes` gives each row's position in `names`, which are in the order of first appearance."""
 
     codes: Indices
-    names: list[Any]
+    names: Sequence[Any]
+    unit: str = GROUP
+
+    @classmethod
+    def numbered(cls, codes: Indices, unit: str = GROUP) -> Self:
+        return cls(codes, range(int(codes.max()) + 1), unit)
 
     def one_row_each(self, order: Indices) -> Indices:
         """Each group's first row in `order`: a random one of its rows if the order is random."""
@@ -76,7 +84,7 @@ def group_splits(groups: Groups, random_state: Any) -> list[Split]:
     Rows of one group are not independent trials, so the others of a held-out group go unused.
     """
     random = generator(random_state)
-    by_group = row_splits(len(groups.names), random, unit="group")
+    by_group = row_splits(len(groups.names), random, groups.unit)
     order = random.permutation(len(groups.codes))
     scored = groups.one_row_each(order)
     return [

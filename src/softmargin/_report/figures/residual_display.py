@@ -54,7 +54,7 @@ class ResidualDisplay(Display):
             raise ValueError("Give a regressor's certificate or a tolerance, and not both.")
         self.tolerance = None if tolerance is None else non_negative("tolerance", tolerance)
         self.certificate = certificate
-        if certificate is not None and certificate.tolerance != np.inf:
+        if certificate is not None and certificate.reach:
             self.tolerance = certificate.tolerance
 
     @classmethod
@@ -131,8 +131,7 @@ class ResidualDisplay(Display):
             return "" if self.tolerance is None else "The band carries no guarantee."
         if self.tolerance is None:
             return "No band could be certified."
-        rows = "new rows" if self.certificate.unit == "row" else "rows from new groups"
         return (
-            f"With {percent_exact(self.certificate.confidence)} confidence, at most "
-            f"{percent_up(self.certificate.upper_bound)} of {rows} fall outside the band."
+            f"With {percent_exact(self.certificate.confidence)} confidence, the band misses at "
+            f"most {percent_up(self.certificate.upper_bound)} of {self.certificate.scope()}."
         )

@@ -22,7 +22,9 @@ _TAKE_BOTH = (
 )
 
 
-def partitions(X: Any, y: Any, sample_weight: Any = None) -> Partitions:
+def partitions(
+    X: Any, y: Any, sample_weight: Any = None, weight_name: str = "sample_weight"
+) -> Partitions:
     """Rows are paired by position. `y` and `sample_weight` are cut where X is."""
     if isinstance(X, Partitions):
         return X
@@ -30,7 +32,7 @@ def partitions(X: Any, y: Any, sample_weight: Any = None) -> Partitions:
         raise TypeError("X must be a Dask array or data frame if y or sample_weight is one.")
     if y is None:
         raise ValueError("The target y is needed, but it is None.")
-    given = {"X": X, "y": y, "sample_weight": sample_weight}
+    given = {"X": X, "y": y, weight_name: sample_weight}
     lazy = {name: row_blocks(each, name)[0] for name, each in given.items() if is_dask(each)}
     _refuse_separate_shuffles(lazy)
     graph = {key: task for each in lazy.values() for key, task in each.graph.items()}
@@ -49,7 +51,7 @@ def partitions(X: Any, y: Any, sample_weight: Any = None) -> Partitions:
     edges = np.cumsum([0, *sizes])
     beside = [
         _recut(columns[name], edges, name) if name in lazy else _cut(given[name], edges, name)
-        for name in ("y", "sample_weight")
+        for name in ("y", weight_name)
     ]
     parts = [
         Task(None, _paired, node, *others)

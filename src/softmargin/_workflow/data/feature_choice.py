@@ -11,7 +11,7 @@ from softmargin._guarantees.columns import MOST_ROWS, Columns, Name
 from softmargin._guarantees.giveaways import running_numbers
 from softmargin._runtime.dask_input import is_dask
 from softmargin._tables.cells.values import find_columns, shown
-from softmargin._tables.features.column_types import learn_column
+from softmargin._tables.features.identifiers import is_identifier_name
 from softmargin._workflow.data.dataset import Layout, column_position
 
 
@@ -29,6 +29,13 @@ def named_columns(flag: str, given: Sequence[str], layout: Layout) -> list[Name]
     if layout.target in names:
         raise ValueError(f"{flag} {shown(layout.target)} is the target. See --target.")
     return list(names)
+
+
+def group_column(given: str, layout: Layout) -> str:
+    (name, *others) = named_columns("--group", [given], layout)
+    if others:
+        raise ValueError("--group takes one column.")
+    return str(name)
 
 
 def _index(flag: str, text: str, layout: Layout) -> int:
@@ -52,8 +59,8 @@ def left_out(X: Any, drop: Collection[Name], features: Collection[Name]) -> dict
     else:
         columns = Columns.sampled(X)
         for name in columns.where(running_numbers(columns)).names:
-            typed = learn_column(name, X[name].head(1000).alias("")) if is_table else {}
-            reasons.setdefault(name, typed.get("reason", "a running number"))
+            is_named = is_table and is_identifier_name(str(name))
+            reasons.setdefault(name, "an identifier" if is_named else "a running number")
     if names and len(reasons) == len(names):
         each = ", ".join(f"{shown(name)} ({reasons[name]})" for name in names[:5])
         cure = " --features keeps a column that you name." * (not drop and not features)

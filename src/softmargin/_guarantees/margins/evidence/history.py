@@ -16,7 +16,7 @@ _MOST_FITS = 4
 _LOST_HISTORY = "This CertifiedFit was rebuilt, and has lost the record of its pilot rows and grid."
 _LOST_SEARCH = "The search was taken out of this CertifiedFit, so its grid cannot be paid for."
 _LEARNED_COSTS = "A tuner inside the search took the scale of C or epsilon from these rows."
-_GROUPED = "The model was fitted on groups, whose rows are not independent draws."
+_DEPENDENT = "The rows that the model was fitted on are not independent draws."
 _LOST_PILOT = (
     "These are not the rows that fit_certified was given, in their order, so the pilot rows that "
     "set the scaling cannot be left out."
@@ -43,8 +43,8 @@ def counted_part(model: Any, seen: Observation) -> tuple[Observation, Choices, b
     """The rows that count, the choices to pay for, and whether the steps saw other rows only."""
     if not isinstance(model, CertifiedFit):
         return seen, Choices(), False
-    if model.certificate.unit == "group":
-        return seen, Choices(voids=(_GROUPED,)), False
+    if model.certificate.unit != "row" or model.certificate.withheld:
+        return seen, Choices(voids=(_DEPENDENT,)), False
     record = model._history
     if record is None and model.certificate.method in ("margin", "support"):
         return seen, Choices(voids=(_LOST_HISTORY,)), False
