@@ -96,7 +96,7 @@ def measure(world, estimator, n_samples, *, n_rows=200, seed=0, **claim):
     rng = np.random.default_rng(seed)
     bounds, errors = np.empty((2, n_samples))
     for sample in range(n_samples):
-        fit = sm.fit_certified(estimator, *world.draw(rng, n_rows), **claim)
+        fit = sm.fit_certified(estimator, *world.draw(rng, n_rows), independent=True, **claim)
         bounds[sample], errors[sample] = fit.certificate.upper_bound, world.true_error(fit)
     return Coverage(n_samples, int(np.sum(errors > bounds)), bounds.mean(), errors.mean())
 

@@ -109,7 +109,7 @@ SHORTCUTS = {
 
 def measure(world, estimator, n_samples, *, n_rows=400, shortcut=None, fresh=False, **claim):
     """With `fresh`, the certificates are those of `certify` on a second sample."""
-    rng = np.random.default_rng(0)
+    rng, claim = np.random.default_rng(0), claim | {"independent": True}
     n_false, bounds, errors = 0, [], []
     with warnings.catch_warnings(), SHORTCUTS[shortcut]():
         warnings.simplefilter("ignore", UserWarning)
@@ -122,7 +122,9 @@ def measure(world, estimator, n_samples, *, n_rows=400, shortcut=None, fresh=Fal
             elif sample == 0:
                 fit = sm.fit_certified(estimator, *world.draw(rng, n_rows)[:2], **claim)
             if fresh:
-                certificate = sm.certify(fit, X, y, groups=groups, confidence=claim["confidence"])
+                certificate = sm.certify(
+                    fit, X, y, groups=groups, confidence=claim["confidence"], independent=True
+                )
             truth = world.truth(fit)
             n_false += is_false(certificate, truth)
             bounds.append(certificate.upper_bound)

@@ -115,7 +115,7 @@ def claims(case, confidence, random):
     else:
         if case.method == "holdout":
             options["X_unlabeled"] = X[random.integers(POPULATION, size=5000)]
-        options |= {"method": case.method, "random_state": random}
+        options |= {"method": case.method, "random_state": random, "independent": True}
         fit = sm.fit_certified(case.estimator, X[rows], y[rows], **options)
         model, tolerance = fit.model, fit.certificate.tolerance
         found = [(case.method, "guarantee", fit.certificate.upper_bound)]

@@ -9,8 +9,9 @@ with C=10, which is quick and memorizes readily.
 import argparse
 import itertools
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.stats import binom
@@ -38,11 +39,14 @@ class Run:
         return self.truth > self.limit
 
 
-def run(make: Maker, n_rows: int, name: str, seed: int, *, tuned: bool = False) -> Run:
+def run(
+    make: Maker, n_rows: int, name: str, seed: int, *, tuned: bool = False, **options: Any
+) -> Run:
     file, fresh = make(np.random.default_rng([seed, n_rows, len(name)]), n_rows, name)
     with tempfile.TemporaryDirectory() as folder:
         file.write_csv(path := Path(folder, "file.csv"))
-        fit = fit_dataset(read_training(path, "y"), Options() if tuned else _FIXED, Deadline()).fit
+        chosen = replace(Options() if tuned else _FIXED, **options)
+        fit = fit_dataset(read_training(path, "y"), chosen, Deadline()).fit
     with without_cell_warnings():
         truth = float(np.mean(fit.predict(fresh.drop("y")) != fresh["y"].to_numpy()))
     claim = fit.certificate

@@ -1,11 +1,19 @@
 import pytest
 
+from softmargin._guarantees.holdout import driver, fresh
 from tests import command
 
 
 @pytest.fixture(scope="session")
 def run():
     return command.run
+
+
+@pytest.fixture
+def fixed_splits(monkeypatch):
+    """The splits depend on `random_state` alone, so that a test knows them beforehand."""
+    for module in driver, fresh:
+        monkeypatch.setattr(module, "seed_from", lambda rows, random_state, *_: random_state)
 
 
 def pytest_addoption(parser):

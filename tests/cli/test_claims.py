@@ -87,11 +87,14 @@ def test_limits_are_only_paid_for_where_they_are_wanted(run, files, folder):
         assert bool(account["certificate"]["limits"]) == (n_claims > 1)
 
 
-def test_replicates_are_noticed_and_can_be_grouped(run, folder, tmp_path):
-    by_row = run("fit", folder / "spectra.csv", "--set=C=100", "--set=gamma=0.1", "--json")
-    assert certificate(by_row)["estimate"] < 0.03
-    assert "near twins" in by_row.stderr
-    assert "--group 'tube'" in by_row.stderr
+def test_replicates_are_grouped_with_or_without_the_flag(run, folder, tmp_path):
+    flags = folder / "spectra.csv", "--set=C=100", "--set=gamma=0.1", "--json"
+    found, named = (certificate(run("fit", *flags, *more)) for more in ([], ["--group=tube"]))
+    assert found["grouped_by"] == ["tube"]
+    assert found["upper_bound"] == named["upper_bound"] > 0.4
+    by_row = certificate(run("fit", *flags, "--independent"))
+    assert (by_row["unit"], by_row["estimate"] < 0.03) == ("row", True)
+    assert any("independent" in each and "stated" in each for each in by_row["assumptions"])
 
     model = tmp_path / "model"
     result = run("fit", folder / "spectra.csv", "--group", "Tube", "-o", model, "--json")
@@ -114,6 +117,7 @@ def test_tuning_by_group_is_not_fooled_and_the_record_is_true(folder):
 
 
 @pytest.mark.parametrize("group", [None, "tube"])
+@pytest.mark.usefixtures("fixed_splits")
 def test_weights_and_folds_owe_nothing_to_held_out_rows(monkeypatch, tmp_path, group):
     original, models = AutoEstimator.fit, []
 
@@ -123,14 +127,15 @@ def test_weights_and_folds_owe_nothing_to_held_out_rows(monkeypatch, tmp_path, g
         return self
 
     monkeypatch.setattr(AutoEstimator, "fit", recording)
-    rows = spectra(30, size=3)
+    rows = spectra(30, size=3).drop([] if group else ["tube"])
     splits = group_splits(checked_groups(rows["tube"], 90), 0) if group else row_splits(90, 0)
     is_held_out = pl.Series(~np.isin(np.arange(90), splits[1][0]))
     changed = rows.with_columns(kind=pl.when(is_held_out).then(0).otherwise("kind"))
     for each in rows, changed:
         each.write_csv(tmp_path / "data")
         data = read_training(tmp_path / "data", None, group=group)
-        fit_dataset(data, Options(balanced=True, group=group, settings={"C": 1}), Deadline())
+        options = Options(balanced=True, group=group, settings={"C": 1}, independent=True)
+        fit_dataset(data, options, Deadline())
     assert [a == b for a, b in zip(models[:3], models[3:], strict=True)] == [False, True, False]
 
 
@@ -146,7 +151,7 @@ def test_the_training_rows_are_known_in_another_file(run, files, tmp_path):
 
 def test_a_row_without_a_readable_label_is_an_error_but_in_no_class(run, files, tmp_path):
     fresh, flags = files / "kind-fresh.csv", ("--per-class", "--json")
-    (tmp_path / "ragged.csv").write_text(fresh.read_text() + "1,5000,0,clay,3,4,5,tall\n")
+    (tmp_path / "ragged.csv").write_text(fresh.read_text() + "1000,5000,0,clay,3,4,5,tall\n")
     clean, ragged = (
         certificate(run("certify", files / "kind.model", path, *flags))
         for path in (fresh, tmp_path / "ragged.csv")
@@ -168,7 +173,9 @@ def test_coarse_columns_are_taken_neither_for_copies_nor_for_groups(run, tmp_pat
 def test_copies_are_noticed_despite_their_own_identifiers(run, garden, tmp_path):
     rows = pl.concat([garden(80)] * 2).with_columns(id=np.arange(160)).drop("size")
     rows.write_csv(tmp_path / "data")
-    assert "50% of the rows have the same" in run("fit", tmp_path / "data", *QUICK).stdout
+    found = certificate(run("fit", tmp_path / "data", *QUICK, "--json"))
+    assert (found["unit"], found["n_units"]) == ("distinct row", 24)
+    assert "80 of the 160 rows are copies" in found["notes"][0]
 
 
 @pytest.mark.parametrize(
@@ -217,21 +224,21 @@ def test_the_sizes_of_groups_do_not_choose_the_model(run, tmp_path, monkeypatch,
     assert "ystrom" in result.stderr
 
 
-def test_a_column_that_spans_the_groups_is_noticed(run, tmp_path):
+def test_a_column_that_spans_the_groups_joins_them(run, tmp_path):
     rows = spectra(30).rename({"tube": "patient"}).with_columns(vial=np.arange(120) // 2)
     rows.write_csv(tmp_path / "data")
     flags = tmp_path / "data", "--target=kind", *QUICK
-    assert "--group 'patient'" in run("fit", *flags, "--group=vial").stdout
-    assert "seems to name groups" not in run("fit", *flags, "--group=patient").stdout
+    for more, n_groups in (["--group=vial"], 30), (["--group=vial", "--independent"], 60):
+        assert json.loads(run("fit", *flags, *more, "--json").stdout)["groups"] == n_groups
 
 
 def test_certify_takes_groups_that_the_fit_did_not_have(run, folder, tmp_path):
     new, model = folder / "spectra-new.csv", tmp_path / "model"
-    run("fit", folder / "spectra.csv", *QUICK, "-o", model)
-    assert "--group 'tube'" in run("certify", model, new).stdout
+    run("fit", folder / "spectra.csv", *QUICK, "--independent", "-o", model)
+    assert certificate(run("certify", model, new, "--json"))["grouped_by"] == ["tube"]
     found = certificate(run("certify", model, new, "--group=Tube", "--json"))
     assert (found["unit"], found["n_units"]) == ("group", 500)
-    assert "cannot tell whether they are new" in found["notes"][0]
+    assert "cannot tell whether they are new" in " ".join(found["notes"])
 
     again = pl.read_csv(folder / "spectra.csv").with_columns(column_0=pl.col("column_0") + 1)
     again.write_csv(tmp_path / "again")

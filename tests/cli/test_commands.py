@@ -124,7 +124,7 @@ def test_certify_counts_every_labeled_row(run, files, tmp_path):
     certificate = result["certificate"]
     assert (result["rows"], result["unlabeled_rows"], certificate["n_units"]) == (999, 1, 999)
     assert certificate["upper_bound"] == pytest.approx(beta.ppf(0.95, n_wrong + 1, 999 - n_wrong))
-    assert "about rows that have one" in certificate["notes"][-1]
+    assert certificate["labeled_share"] == 0.999
 
 
 @pytest.mark.parametrize("labels", [("+1", "-1"), ("007", "1.0"), ("none", "-"), ("0,5", "1,5")])

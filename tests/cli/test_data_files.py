@@ -83,6 +83,7 @@ def test_a_late_failure_leaves_the_old_output(run, files, tmp_path, in_small_par
 
 
 @pytest.mark.parametrize("regression", [False, True], ids=["classes", "quantities"])
+@pytest.mark.usefixtures("fixed_splits")
 def test_held_out_rows_that_cannot_be_read_count_as_errors(run, tmp_path, regression):
     def write(name, offset, spoiled):
         lines = [f"{row % 2 + (row + offset) / 1e5},{row % 2}" for row in range(100)]

@@ -17,7 +17,7 @@ N_ROWS = 120
 
 
 @pytest.fixture
-def fitted_files(monkeypatch, tmp_path):
+def fitted_files(monkeypatch, tmp_path, fixed_splits):
     """Run the whole job on a file's lines, and return each split's model as a file's bytes."""
     original, models = AutoEstimator.fit, []
 
@@ -29,8 +29,9 @@ def fitted_files(monkeypatch, tmp_path):
 
     def fit(lines, **options):
         models.clear()
+        settled = Options(independent=True, **options)
         (tmp_path / "data").write_text("\n".join(lines))
-        fit_dataset(read_training(tmp_path / "data", None), Options(**options), Deadline())
+        fit_dataset(read_training(tmp_path / "data", None), settled, Deadline())
         return list(models)
 
     monkeypatch.setattr(AutoEstimator, "fit", recording)
@@ -50,7 +51,7 @@ def test_a_table_model_ignores_its_held_out_rows(fitted_files, garden, target, s
     # Another scale, type, category, pattern of gaps and set of useful columns, and new labels.
     for row in row_splits(N_ROWS, 0)[split][1]:
         label = "other" if target == "kind" else -1e3 * row
-        lines[row] = f"7,{1e9 * row},word{row % 3},peat,,{row},{label}"
+        lines[row] = f"{row},{1e9 * row},word{row % 3},peat,,{row},{label}"
     after = fitted_files([header, *lines], settings={"C": 1} if split else {})
     assert unchanged(before, after) == [j == split for j in range(3)]
 
@@ -65,7 +66,7 @@ def test_a_sparse_model_ignores_its_held_out_rows(fitted_files):
 
 
 def test_no_model_owes_its_task_to_its_held_out_rows(fitted_files):
-    lines = [f"{row},{row % 3}" for row in range(N_ROWS)]
+    lines = [f"{row * 37 % 101},{row % 3}" for row in range(N_ROWS)]
     lines[row_splits(N_ROWS, 0)[0][1][0]] = "0,0.5"  # the one sign of regression
     assert len(fitted_files(["x,y", *lines], model="linear", settings={"C": 1})) == 2
     assert len(fitted_files(["x,y", *lines], model="linear", settings={"C": 1}, miss_rate=0.2)) == 3

@@ -2,7 +2,7 @@ import pytest
 
 import softmargin as sm
 
-GOOD = "x,y\n" + "".join(f"{row},{'ab'[row % 2]}\n" for row in range(20))
+GOOD = "x,y\n" + "".join(f"{row * 7 % 23},{'ab'[row % 2]}\n" for row in range(20))
 AGES = "x,y\n" + "".join(f"{row},{row % 30}\n" for row in range(90))
 
 

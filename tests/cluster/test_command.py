@@ -105,7 +105,7 @@ def test_regression_is_in_the_targets_units(no_cluster, tmp_path):
 
 
 def test_encoding_and_tuning_see_no_held_out_row(no_cluster, tmp_path, monkeypatch):
-    rows = garden(600, 0).drop("size", "id").with_row_index("mark")
+    rows = garden(600, 0).drop("size", "id").with_columns(mark=np.arange(600) * 7 % 600)
     rows.write_parquet(tmp_path / "rows.parquet")
     learned, tested = [], []
     learner, encoder = SplitLearner, auto.TableEncoder
@@ -125,7 +125,8 @@ def test_encoding_and_tuning_see_no_held_out_row(no_cluster, tmp_path, monkeypat
     monkeypatch.setattr(
         learner, "predict", lambda self, X: tested[-1].update(X["mark"]) or plain_predict(self, X)
     )
-    run("fit", tmp_path / "rows.parquet", "--scheduler", "local", "--model", "linear")
+    flags = "--model=linear", "--target=kind", "--features=mark,rain,sun", "--independent"
+    run("fit", tmp_path / "rows.parquet", "--scheduler", "local", *flags)
     assert [seen ^ scored for seen, scored in zip(learned, tested, strict=True)] == 3 * [
         set(range(600))
     ]
@@ -172,9 +173,14 @@ def test_copied_rows_and_a_column_of_groups_are_noticed(no_cluster, tmp_path):
     rows = garden(100, 0).select("rain", "sun", pl.Series("patient", np.arange(100) // 4), "kind")
     rows.write_parquet(tmp_path / "monday.parquet")
     rows[20:].write_parquet(tmp_path / "tuesday.parquet")
-    groups, copies, *_ = quick_fit(tmp_path)["certificate"]["notes"]
-    assert "'patient' seems to name groups" in groups
-    assert "of the rows have the same features" in copies
+    by_patient = quick_fit(tmp_path)["certificate"]
+    assert (by_patient["unit"], by_patient["grouped_by"]) == ("group", ["patient"])
+    assert by_patient == quick_fit(tmp_path, "--group=patient")["certificate"] | {
+        "notes": by_patient["notes"]
+    }
+    for path in tmp_path.glob("*.parquet"):
+        pl.read_parquet(path).drop("patient").write_parquet(path)
+    assert quick_fit(tmp_path)["certificate"]["unit"] == "distinct row"
 
 
 def test_an_unreachable_scheduler_is_named(tmp_path, monkeypatch):
@@ -196,7 +202,6 @@ def test_without_the_extra_the_message_says_what_to_install(tmp_path, monkeypatc
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--group soil", "--group cannot be used with --scheduler"),
         ("--certificate margin", "--certificate margin cannot be used"),
         ("--max-time 5", "--max-time cannot be used"),
         ("--separator ;", "--separator cannot be used"),

@@ -17,7 +17,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import softmargin as sm
-from softmargin._guarantees.dependence import repeats
 from softmargin._guarantees.margins.evidence.histogram import Histogram
 from softmargin._runtime.cluster import partitions
 from softmargin.bounds._pac_bayes import counted_pac_bayes
@@ -175,9 +174,8 @@ def test_the_training_rows_are_recognized_wherever_they_are():
 
 @pytest.fixture
 def small_samples(monkeypatch):
-    """As if the rows were far more than a sample holds, or than the hashes that are kept."""
-    monkeypatch.setattr(partitions, "_MOST_SAMPLED_ROWS", 100)
-    monkeypatch.setattr(repeats, "_MOST_KEYS", 2048)
+    """As if the rows were far more than a sample holds."""
+    monkeypatch.setattr(partitions, "_MOST_SAMPLED_ROWS", 2000)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_matrix], ids=["dense", "sparse"])
@@ -185,13 +183,11 @@ def test_copies_in_other_partitions_are_noticed(small_samples, form):
     X, y = classes(8000)
     rows = np.r_[:8000, :8000:2]
     X, y, model = lazy(form(X[rows])), y[rows], sm.LinearSVC(C=1e-4, tol=0.5)
-    with pytest.warns(UserWarning, match="About 3[0-6]% of the rows have the same features"):
-        fit = sm.fit_certified(model, X, y)
-    with pytest.warns(UserWarning, match="About 3[0-6]% of the rows have the same features"):
-        sm.certify(fit.model, X, y)
+    fit = sm.fit_certified(model, X, y)
+    assert (fit.certificate.unit, fit.certificate.n_units) == ("distinct row", 2400)
+    assert sm.certify(fit.model, X, y).n_units == 8000
 
 
-@pytest.mark.filterwarnings("ignore:.*the same features")
 @pytest.mark.parametrize("grain", [None, 1, 4], ids=["continuous", "coarse", "finer"])
 @pytest.mark.parametrize("mixing", [0, 2], ids=["independent", "dependent"])
 def test_repeats_by_chance_are_judged_as_in_memory(small_samples, grain, mixing):
@@ -202,6 +198,16 @@ def test_repeats_by_chance_are_judged_as_in_memory(small_samples, grain, mixing)
     found, expected = (sm.certify(model, rows, y).notes for rows in (lazy(X), X))
     assert len(found) == len(expected)
     assert mixing or not found
+
+
+@pytest.mark.parametrize("form", [np.asarray, lazy], ids=["in memory", "on Dask"])
+def test_groups_give_the_certificate_that_they_give_in_memory(form):
+    X, y = classes(3000)
+    groups, model = np.arange(3000) * 7 % 500, sm.LinearSVC(tol=1e-8)
+    expected = sm.fit_certified(model, X, y, groups=groups).certificate
+    found = sm.fit_certified(model, lazy(X), y, groups=form(groups)).certificate
+    assert (found.unit, found.n_units) == ("group", 150)
+    assert (found.upper_bound, found.estimate) == (expected.upper_bound, expected.estimate)
 
 
 def test_a_grouped_fit_has_no_margin_guarantee():
@@ -227,7 +233,6 @@ def test_a_model_that_looks_at_its_batch_is_refused():
     [
         (sm.LinearSVC(), {"method": "margin"}, 'method="margin" does not take Dask'),
         (sm.LinearSVC(), {"method": "support"}, 'method="support" does not take Dask'),
-        (sm.LinearSVC(), {"groups": np.arange(1200)}, "groups is not supported"),
         (sm.LinearSVC(), {"X_unlabeled": np.zeros((5, 4))}, "X_unlabeled is not supported"),
         (sm.LinearSVC(), {"positive": "yes"}, "not one of the classes"),
         (sm.LinearSVC(loss="hinge"), {}, "needs loss='squared_hinge'"),

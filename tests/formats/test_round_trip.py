@@ -89,7 +89,13 @@ def test_every_public_class_has_a_layout_and_a_sample():
     public += [getattr(sm.kernels, name) for name in sm.kernels.__all__]
     classes = {kind for kind in public if isinstance(kind, type) and "Display" not in kind.__name__}
     listed = {class_named(name) for name, layout in LAYOUTS.items() if not layout.is_open}
-    assert classes - listed == {sm.kernels.Kernel, sm.kernels.Function, sm.Margins, sm.MarginBounds}
+    assert classes - listed == {
+        sm.kernels.Kernel,
+        sm.kernels.Function,
+        sm.Margins,
+        sm.MarginBounds,
+        sm.RowCheck,
+    }
     sampled = {type(part) for name in samples.recipes() for part in parts(fitted(name)[0])}
     assert listed - sampled == set()
 

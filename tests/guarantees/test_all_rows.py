@@ -44,6 +44,7 @@ def test_margin_learns_on_the_pilot_trains_on_all_and_counts_the_rest():
 
 
 @pytest.mark.parametrize("method", ["margin", "support"])
+@pytest.mark.usefixtures("fixed_splits")
 def test_counted_rows_cannot_move_the_function_class(method):
     estimator = make_pipeline(StandardScaler(), sm.SVC(class_weight="balanced"))
     fit = sm.fit_certified(estimator, X, Y, method=method)
@@ -159,7 +160,7 @@ def test_a_class_seen_only_in_the_pilot_gets_no_claim(method):
     rare[pilot_of(sm.fit_certified(SCALED, X, Y, method=method)).argmax()] = 2
     certificate = sm.fit_certified(SCALED, X, rare, method=method).certificate
     assert certificate.upper_bound == 1
-    assert "has no rows" in certificate.notes[0]
+    assert "has no rows" in str(certificate)
 
 
 def shifted_in_place(rows):

@@ -55,6 +55,7 @@ def clopper_pearson(right, delta):
     [({"positive": 2}, 3), ({"per_class": True}, 4), ({"per_class": True, "positive": 2}, 5)],
     ids=["positive", "per class", "both"],
 )
+@pytest.mark.usefixtures("fixed_splits")
 def test_each_limit_is_the_binomial_one_at_its_share(claim, n_claims):
     X, y = noisy_labels(600, [0.5, 0.3, 0.2])
     model = FirstColumn().fit(X, y)
@@ -76,6 +77,7 @@ def test_each_limit_is_the_binomial_one_at_its_share(claim, n_claims):
             assert limit["n_units"] == len(hits)
 
 
+@pytest.mark.usefixtures("fixed_splits")
 def test_held_out_labels_have_no_say_in_the_number_of_claims():
     X, y = noisy_labels(300, [0.5, 0.5])
     X[:, 0], (first, second, _) = y, (rows for _, rows in row_splits(300, 0))
@@ -149,6 +151,7 @@ def test_balanced_finds_the_rare_class(estimator):
     assert repr(estimator) == before
 
 
+@pytest.mark.usefixtures("fixed_splits")
 def test_balanced_picks_the_hold_out_with_the_best_limits():
     class Weighted(FirstColumn):
         def fit(self, X, y, sample_weight=None):
@@ -258,6 +261,7 @@ def test_a_model_that_finds_every_class_is_not_blamed_for_its_error_rate():
     assert "Warning" not in str(certificate)
 
 
+@pytest.mark.usefixtures("fixed_splits")
 def test_the_advice_to_balance_names_its_price_and_the_models_own_count():
     X, y = rare_class(400)
     fit = sm.fit_certified(sm.SVC(), X, y, positive="ill")

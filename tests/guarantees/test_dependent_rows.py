@@ -49,13 +49,12 @@ def fitted(X, **arguments):
 def test_groups_turn_a_false_99_percent_into_the_truth():
     X, y, groups = replicates(100)
     fresh = replicates(4000, seed=1, size=1)[:2]
-    with pytest.warns(UserWarning, match="near twins"):
-        by_row = sm.fit_certified(sm.SVC(C=100), X, y)
+    by_row = sm.fit_certified(sm.SVC(C=100), X, y, independent=True)
     by_group = sm.fit_certified(sm.SVC(C=100), X, y, groups=groups)
     assert by_row.certificate.upper_bound < 0.05 < 0.35 < 1 - by_row.model.score(*fresh)
     assert by_group.certificate.upper_bound > 1 - by_group.model.score(*fresh)
     assert (by_group.certificate.unit, by_group.certificate.n_units) == ("group", 30)
-    assert "rows from new groups" in str(by_group.certificate)
+    assert "each group counts equally" in str(by_group.certificate)
 
 
 def test_each_held_out_group_gives_one_row_and_any_as_likely():
@@ -231,15 +230,14 @@ def test_fresh_rows_that_repeat_by_chance_pass_without_a_word(kind):
             assert "fitted or chosen" not in str(sm.certify(fit, fresh, labels(fresh)))
 
 
-def test_copies_are_noticed_and_chance_is_not_blamed():
+def test_copies_are_grouped_and_chance_is_not_blamed():
     X = source("continuous", 200, seed=0)
-    with pytest.warns(UserWarning, match="33% of the rows have the same features"):
-        fitted(np.r_[X, X[:100]])
-    with pytest.warns(UserWarning, match="as a row of another group"):
-        fitted(np.r_[X, X[:100]], groups=np.arange(300))
+    copied = fitted(np.r_[X, X[:100]]).certificate
+    assert (copied.unit, copied.n_units) == ("distinct row", 60)
+    assert "of new distinct rows" in str(copied)
+    assert fitted(np.r_[X, X[:100]], groups=np.arange(300)).certificate.n_units == 60
     quiet = [fitted(source(kind, 400, seed=0)) for kind in ("continuous", "5 levels", "sparse")]
-    quiet += [fitted(np.r_[X, X[:100]], groups=np.arange(300) % 200), fitted(X[:, :1])]
-    assert not any("too good" in str(fit.certificate) for fit in quiet)
+    assert {fit.certificate.unit for fit in [*quiet, fitted(X[:, :1])]} == {"row"}
 
 
 def test_keys_never_change_since_model_files_hold_them():
@@ -292,8 +290,8 @@ def test_certify_says_when_it_cannot_know_the_groups():
 def test_copies_of_a_rare_class_are_noticed():
     X, y = source("continuous", 300, seed=0), np.where(np.arange(300) < 15, "ill", "well")
     rows = np.r_[np.arange(300), np.arange(15)]
-    with pytest.warns(UserWarning, match="15 of the 30 rows of class 'ill'"):
-        sm.fit_certified(Constant(), X[rows], y[rows])
-    grouped = sm.fit_certified(Constant(), X[rows], y[rows], groups=rows)
-    coarse = sm.fit_certified(Constant(), source("15 levels", 300, seed=0), y)
-    assert "too good" not in f"{grouped.certificate} {coarse.certificate}"
+    copied = sm.fit_certified(Constant(), X[rows], y[rows]).certificate
+    assert (copied.unit, copied.n_units) == ("distinct row", 90)
+    assert (
+        sm.fit_certified(Constant(), source("15 levels", 300, seed=0), y).certificate.unit == "row"
+    )

@@ -24,10 +24,16 @@ import softmargin as sm
 
 X, Y = make_classification(200, 6, flip_y=0.1, random_state=0)
 X_REAL, Y_REAL = make_regression(400, 4, noise=10, random_state=0)
+STRIDE, PRIME = 389, 1009
 
 
 def numbered(rows):
-    return np.column_stack([np.arange(len(rows)), rows])
+    """The numbers are scrambled, since a running number would get checks of its own."""
+    return np.column_stack([np.arange(len(rows)) * STRIDE % PRIME, rows])
+
+
+def numbers_of(X):
+    return X[:, 0].astype(int) * pow(STRIDE, -1, PRIME) % PRIME
 
 
 @pytest.fixture
@@ -38,7 +44,7 @@ def spy():
         fitted = ()
 
         def fit(self, X, y):
-            self.trained_, self.targets_, self.tested_ = X[:, 0].astype(int), np.array(y), set()
+            self.trained_, self.targets_, self.tested_ = numbers_of(X), np.array(y), set()
             Spy.fitted += (self,)
             return self
 
@@ -47,7 +53,7 @@ def spy():
             return X[:, 1:]
 
         def transform(self, X):
-            self.tested_ |= set(X[:, 0].astype(int))
+            self.tested_ |= set(numbers_of(X))
             return X[:, 1:]
 
     return Spy
@@ -208,6 +214,7 @@ def test_rows_may_be_documents():
 
 
 @pytest.mark.parametrize("container", [np.asarray, np.ndarray.tolist, pl.DataFrame])
+@pytest.mark.usefixtures("fixed_splits")
 def test_a_precomputed_kernel_gives_the_same_model(container):
     expected = sm.fit_certified(SVC(kernel="linear", tol=1e-8), X, Y)
     fit = sm.fit_certified(SVC(kernel="precomputed", tol=1e-8), container(X @ X.T), Y)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import sklearn.svm
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import pairwise_kernels
 
 import softmargin as sm
@@ -29,7 +30,10 @@ SETTINGS = {"gamma": 0.5, "coef0": 1.0, "degree": 2}
 def problem(kernel, seed):
     X, quantity, labels = overlapping(n=60, seed=seed)
     rng = np.random.default_rng(seed)
-    K = pairwise_kernels(X, metric=kernel, filter_params=True, **SETTINGS)
+    if kernel == "exponential":
+        K = np.exp(-SETTINGS["gamma"] * cdist(X, X))
+    else:
+        K = pairwise_kernels(X, metric=kernel, filter_params=True, **SETTINGS)
     settings = {"kernel": kernel, "tol": 1e-8, **SETTINGS}
     return X, quantity, labels, K, rng.uniform(0.5, 2, 60), 10 ** rng.uniform(-1, 2), settings
 

@@ -226,9 +226,10 @@ def test_margins_draws_what_it_prints(run, tables, tmp_path):
 
 
 # The next two facts reach the paragraph only as the words of the certificate's notes.
+@pytest.mark.usefixtures("fixed_splits")
 def test_the_methods_own_up_to_a_failed_split(report, without_plots, tmp_path):
     path = tmp_path / "lone.csv"
-    path.write_text("x,y\n99,v\n" + "".join(f"{x},u\n" for x in range(29)))
+    path.write_text("x,y\n99,v\n" + "".join(f"{x / 7},u\n" for x in range(29)))
     page, _ = report(path, *LINEAR, "--set", "C=1")
     assert "Not all three fits succeeded." in text_of(page, "methods")
 

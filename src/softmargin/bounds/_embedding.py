@@ -24,6 +24,7 @@ class Embedding:
 
     Examples
     --------
+    >>> import numpy as np
     >>> X, y, w = np.array([[1.0], [1.0], [-1.0]]), np.array([1, -1, -1]), np.array([1.0])
     >>> embedding = Embedding(shift=0.5)
     >>> g = embedding.auxiliary_function(scores=X @ w, labels=y, margin=1)

@@ -206,7 +206,7 @@ def _with_neighbors(
         neighbors.around(space, each[evenly_spaced(len(each), _N_PROBES)], each) for each in probed
     ]
     angle = straight_angle(space, near)
-    how_many = twins.how_many_twins(near)
+    how_many = twins.how_many_twins(near, is_sparse=space.table.is_sparse)
     if angle is None and not how_many:
         return found
     reason = wording.near_twins(voice) if angle is None else wording.interpolated_rows(voice)

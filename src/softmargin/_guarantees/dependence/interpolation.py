@@ -31,7 +31,8 @@ def straight_angle(space: Space, classes: Sequence[Neighborhoods]) -> float | No
     # The rows of a line or a curve all lie between others, in every class.
     if all(np.median(np.abs(each[:, 0, 1:])) > 0.99 for each in cosines):
         return None
-    for angle in _ANGLES:
+    # In a plane, a value that many rows share is a line too, so only exact lines count there.
+    for angle in _ANGLES if len(units) > 2 else _ANGLES[-2:]:
         shares = [(each < -np.cos(angle)).any(axis=(1, 2)).mean() for each in cosines]
         # In few columns, rounded values line up by chance, but then in the largest class too.
         if len(units) <= _SEVERAL and min(shares) > max(shares) / _WIDER:

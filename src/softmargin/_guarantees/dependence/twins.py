@@ -17,6 +17,8 @@ from softmargin._runtime.arrays import Indices, Mask
 # A gap stands out at 4.5 + 2·log(k) times the mean, which some 4% of independent rows reach.
 _OUTSTANDING, _BY_CHANCE, _UNLIKELY, _MANY = 4.5, 0.08, 1e-3, 0.2
 _MOST, _MOST_OF_A_CLASS = 0.5, 0.7
+# A gap of half that size is faint. A fifth of independent rows have one, and far more of texts.
+_FAINT, _MOST_FAINTLY = _OUTSTANDING / 2, 0.6
 # On a grid, distances tie and then jump, by √2 at first.
 _LEAST_RATIO, _LEAST_RATIO_ON_A_GRID = 1.1, 1.9
 # A few large clusters are more likely kinds of row than subjects.
@@ -32,7 +34,7 @@ class Twins(IntEnum):
     MOST = 2
 
 
-def how_many_twins(classes: Sequence[Neighborhoods]) -> Twins:
+def how_many_twins(classes: Sequence[Neighborhoods], *, is_sparse: bool) -> Twins:
     """In all, or in one class."""
     marks = []
     for near in classes:
@@ -45,6 +47,8 @@ def how_many_twins(classes: Sequence[Neighborhoods]) -> Twins:
     if not any(map(_are_many, [*marks, everyone])):
         return Twins.FEW
     are_most = everyone.mean() >= _MOST or max(map(np.mean, marks)) >= _MOST_OF_A_CLASS
+    faint = np.concatenate([_n_twins(near, _FAINT) > 0 for near in classes])
+    are_most |= not is_sparse and faint.mean() >= _MOST_FAINTLY
     return Twins.MOST if are_most else Twins.SOME
 
 
@@ -67,10 +71,10 @@ def _n_twins(near: Neighborhoods, outstanding: float) -> Indices:
 
 
 def twin_groups(everyone: Iterable[Neighborhoods], n_rows: int) -> Indices:
-    """A number for each row, equal for twins. As twins are known to exist, a small gap will do."""
+    """A number for each row, equal for twins. As twins are known to exist, a faint gap will do."""
     firsts, seconds = [], []
     for near in everyone:
-        is_twin = np.arange(near.neighbors.shape[1]) < _n_twins(near, _OUTSTANDING / 2)[:, None]
+        is_twin = np.arange(near.neighbors.shape[1]) < _n_twins(near, _FAINT)[:, None]
         firsts.append(near.rows[is_twin.nonzero()[0]])
         seconds.append(near.neighbors[is_twin])
     first, second = np.concatenate(firsts), np.concatenate(seconds)

@@ -18,6 +18,7 @@ from softmargin._guarantees.columns import called
 from softmargin._guarantees.dependence.findings import Findings
 from softmargin._guarantees.dependence.fingerprints import fingerprints
 from softmargin._guarantees.dependence.seeding import seed_from
+from softmargin._guarantees.dependence.time_check import followed_clock, past_and_latest
 from softmargin._guarantees.dependence.time_order import Clock
 from softmargin._guarantees.holdout.claims import Claim
 from softmargin._guarantees.holdout.input_checks import check_fit, unknown_classes
@@ -25,7 +26,6 @@ from softmargin._guarantees.holdout.issuing import issue, weaker, with_findings,
 from softmargin._guarantees.holdout.leaks import unfitted_copy
 from softmargin._guarantees.holdout.sources import LocalRows, Source
 from softmargin._guarantees.holdout.splitting import N_HOLDOUTS, generator
-from softmargin._guarantees.holdout.time_check import followed_clock, past_and_latest
 from softmargin._guarantees.holdout.training import Learner, balance, deployed, is_refusal
 from softmargin._guarantees.holdout.transfer import UNLABELED_SOURCE, Transfer, checked_unlabeled
 from softmargin._guarantees.holdout.trial import Trial

@@ -19,6 +19,7 @@ from softmargin._guarantees.dependence.fingerprints import (
     refuse_groups,
 )
 from softmargin._guarantees.dependence.seeding import seed_from
+from softmargin._guarantees.dependence.time_check import followed_clock
 from softmargin._guarantees.holdout.claims import Claim
 from softmargin._guarantees.holdout.input_checks import (
     known_classes,
@@ -27,7 +28,6 @@ from softmargin._guarantees.holdout.input_checks import (
 )
 from softmargin._guarantees.holdout.issuing import issue, weaker, with_findings, withhold
 from softmargin._guarantees.holdout.sources import Source
-from softmargin._guarantees.holdout.time_check import followed_clock
 from softmargin._guarantees.holdout.trial import Trial
 from softmargin._guarantees.notes import warning
 from softmargin._guarantees.wording import FRESH, FRESH_GROUPS, GROUP, NO_REFIT, Voice
