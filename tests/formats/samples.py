@@ -23,7 +23,7 @@ from softmargin._formats.native.container import VERSION
 from softmargin._formats.native.model_file import save_with_notes
 from softmargin._tables.features.encoder import TableEncoder
 from softmargin._tables.features.scaling import ScaledTarget, SparseScaler
-from softmargin.kernels import RBF, Laplacian, Linear, Polynomial, Sigmoid
+from softmargin.kernels import RBF, Exponential, Laplacian, Linear, OnColumns, Polynomial, Sigmoid
 from tests.formats import pipelines
 
 FROZEN = Path(__file__).with_name("frozen")
@@ -68,6 +68,7 @@ def recipes():
         "svc-hard-margin": (sm.SVC(kernel=KERNEL, C=np.inf), "dense", TWO),
         "svc-linear": (sm.SVC(kernel="linear"), "sparse", THREE.astype(object)),
         "svc-precomputed": (sm.SVC(kernel="precomputed"), "gram", THREE),
+        "svc-on-columns": (sm.SVC(kernel=OnColumns(Exponential(0.5), 1, 3)), "dense", TWO),
         "nu-svc": (sm.NuSVC(nu=0.3), "sparse", TWO.astype(np.int8)),
         "svr": (sm.SVR(kernel=Sigmoid(0.1)), "dense", QUANTITY),
         "svr-no-vectors": (sm.SVR(epsilon=100), "dense", QUANTITY),

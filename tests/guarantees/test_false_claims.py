@@ -120,6 +120,21 @@ def after(function):
     return make_pipeline(FunctionTransformer(function), RidgeClassifier())
 
 
+STEPS = {"scale": [SCALER]}
+
+
+def nested(X):
+    def inner():
+        return (lambda: SCALER.transform(X))()
+
+    return inner()
+
+
+class Holder:
+    def __call__(self, X):
+        return nested(X)
+
+
 def closure(scaler):
     return lambda X: scaler.transform(X)
 
@@ -141,6 +156,12 @@ def closure(scaler):
         after(lambda X: SCALER.transform(X)),
         after(lambda X, scaler=SCALER: scaler.transform(X)),
         after(closure(SCALER)),
+        after(lambda X: np.vstack([SCALER.transform([row]) for row in X])),
+        after(lambda X: next(SCALER.transform(X) for _ in "1")),
+        after(nested),
+        after(lambda X: nested(X)),
+        after(Holder()),
+        after(lambda X: STEPS["scale"][0].transform(X)),
     ],
 )
 def test_a_fit_that_survives_cloning_is_refused(estimator):

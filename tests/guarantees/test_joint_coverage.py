@@ -44,8 +44,8 @@ CASES = {
 def test_all_claims_hold_together_and_a_shortcut_is_caught(case):
     world, claim, shortcut = CASES[case]
     ours, careless = (
-        measure(world, NearestMean(), 120, shortcut=each, confidence=1 - DELTA, **claim)
-        for each in (None, shortcut)
+        measure(world, NearestMean(), n, shortcut=each, confidence=1 - DELTA, **claim)
+        for each, n in ((None, 240), (shortcut, 80))
     )
     assert 0.1 * DELTA * ours.n_samples <= ours.n_false <= DELTA * ours.n_samples
     assert careless.exceeds(DELTA)

@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 import pytest
 from sklearn.dummy import DummyClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import softmargin as sm
 from benchmarks import ordinary_files
@@ -92,7 +94,8 @@ def test_python_withholds_alike(make, method):
     assert not sm.certify(model, X, y, independent=True).withheld
 
 
-def test_a_value_that_many_rows_share_is_no_interpolation():
+@pytest.mark.filterwarnings("ignore:The model barely")
+def test_a_value_that_many_rows_share_makes_no_line_and_no_twins():
     """Like age and fare on a ship, where most tickets cost nearly the same."""
     rng = np.random.default_rng(0)
     fare = np.where(rng.random(900) < 0.6, rng.normal(8, 0.3, 900), rng.lognormal(3.5, 1, 900))
@@ -111,8 +114,9 @@ def test_a_counter_is_no_feature_even_without_a_header(run, tmp_path):
 
 def test_python_counts_the_errors_that_a_counter_hides():
     file, fresh = files.sorted_with_counter(np.random.default_rng(0), 300, "k")
+    model = make_pipeline(StandardScaler(), sm.SVC())
     with pytest.warns(UserWarning, match="only numbers the rows"):
-        fit = sm.fit_certified(sm.SVC(), file.drop("y").to_numpy(), file["y"])
+        fit = sm.fit_certified(model, file.drop("y").to_numpy(), file["y"])
     truth = 1 - fit.model.score(fresh.drop("y").to_numpy(), fresh["y"])
     assert fit.certificate.upper_bound > truth > 0.4
 

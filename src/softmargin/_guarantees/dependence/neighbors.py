@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -48,6 +49,17 @@ class Space:
         center = np.ma.median(np.ma.array(sample, mask=~is_known), axis=0).filled(0.0)
         return cls(table, columns, center, spreads(np.where(is_known, sample, center)))
 
+    @cached_property
+    def grain(self) -> float:
+        """The usual step between the values of the coarsest column that has many."""
+        if self.table.is_sparse:
+            return 0.0
+        is_fine = self.table.n_levels[self.columns] > _MANY_LEVELS
+        with np.errstate(invalid="ignore"):
+            steps = np.diff(np.sort(self.table.sample[:, self.columns], axis=0), axis=0)
+        usual = np.ma.median(np.ma.array(steps, mask=~(steps > 0)), axis=0).filled(0.0)
+        return float((usual / self.scale)[is_fine].max(initial=0.0))
+
     def points(self, rows: Indices) -> Any:
         """Sparse rows get unit length, and dense columns unit spread."""
         if self.table.is_sparse:
@@ -71,6 +83,7 @@ class Neighborhoods:
     neighbors: Indices
     distances: Floats
     n_in_class: int
+    grain: float
 
 
 def distinct(space: Space, rows: Indices) -> Indices:
@@ -83,7 +96,7 @@ def around(space: Space, probes: Indices, members: Indices) -> Neighborhoods:
     """The exact neighbors of a few of the members, in one pass over them."""
     k = _n_neighbors(len(members))
     found, squares = _nearest(space, probes, members, k)
-    return Neighborhoods(probes, found, np.sqrt(squares), len(members))
+    return Neighborhoods(probes, found, np.sqrt(squares), len(members), space.grain)
 
 
 def around_all(space: Space, members: Indices) -> Iterator[Neighborhoods]:
@@ -91,7 +104,7 @@ def around_all(space: Space, members: Indices) -> Iterator[Neighborhoods]:
     for leaf in _leaves(space, members):
         for batch in gen_batches(len(leaf), _LEAF):
             found, squares = _nearest(space, leaf[batch], leaf, _n_neighbors(len(leaf)))
-            yield Neighborhoods(leaf[batch], found, np.sqrt(squares), len(members))
+            yield Neighborhoods(leaf[batch], found, np.sqrt(squares), len(members), space.grain)
 
 
 def _n_neighbors(n_rows: int) -> int:

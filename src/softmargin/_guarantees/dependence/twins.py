@@ -65,6 +65,8 @@ def _n_twins(near: Neighborhoods, outstanding: float) -> Indices:
     usual = np.maximum((gaps.sum(axis=1, keepdims=True) - gaps) / (len(k) - 1), 1e-9)
     is_on_grid = (ratios < 1 + 1e-9).mean(axis=1, keepdims=True) > 0.2
     is_wide = ratios > np.where(is_on_grid, _LEAST_RATIO_ON_A_GRID, _LEAST_RATIO)
+    # Rows of one age in whole years are also apart from those of the next.
+    is_wide &= near.distances[:, 1:] > _LEAST_RATIO_ON_A_GRID * near.grain
     scores = gaps / usual / (outstanding + 2 * np.log(k))
     scores *= is_wide & (k * _FEWEST_SETS <= near.n_in_class)
     return np.where(scores.max(axis=1) > 1, scores.argmax(axis=1) + 1, 0)
