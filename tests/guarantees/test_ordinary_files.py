@@ -116,7 +116,7 @@ def test_python_counts_the_errors_that_a_counter_hides():
     file, fresh = files.sorted_with_counter(np.random.default_rng(0), 300, "k")
     model = make_pipeline(StandardScaler(), sm.SVC())
     with pytest.warns(UserWarning, match="only numbers the rows"):
-        fit = sm.fit_certified(model, file.drop("y").to_numpy(), file["y"])
+        fit = sm.fit_certified(model, file.drop("y").to_numpy(), file["y"], independent=True)
     truth = 1 - fit.model.score(fresh.drop("y").to_numpy(), fresh["y"])
     assert fit.certificate.upper_bound > truth > 0.4
 
