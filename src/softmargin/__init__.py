@@ -34,6 +34,7 @@ _HOMES = {
     "Margins": "_guarantees.margins.distribution",
     "margin_bounds": "_guarantees.margins.margin_table",
     "MarginBounds": "_guarantees.margins.bound_table",
+    "read_table": "_workflow.data.frames",
     "save": "_formats.native.model_file",
     "load": "_formats.native.model_file",
     "from_sklearn": "_formats.from_sklearn",
@@ -95,6 +96,7 @@ if TYPE_CHECKING:
     from softmargin._report.figures.margin_display import MarginDisplay as MarginDisplay
     from softmargin._report.figures.residual_display import ResidualDisplay as ResidualDisplay
     from softmargin._report.figures.tuning_display import TuningDisplay as TuningDisplay
+    from softmargin._workflow.data.frames import read_table as read_table
 
 
 def __getattr__(name: str) -> Any:

@@ -105,7 +105,7 @@ def test_regression_is_in_the_targets_units(no_cluster, tmp_path):
 
 
 def test_encoding_and_tuning_see_no_held_out_row(no_cluster, tmp_path, monkeypatch):
-    rows = garden(600, 0).drop("size", "id").with_columns(mark=np.arange(600) * 7 % 600)
+    rows = garden(600, 0).drop("size", "id").with_columns(mark=np.arange(600) / 4)
     rows.write_parquet(tmp_path / "rows.parquet")
     learned, tested = [], []
     learner, encoder = SplitLearner, auto.TableEncoder
@@ -128,7 +128,7 @@ def test_encoding_and_tuning_see_no_held_out_row(no_cluster, tmp_path, monkeypat
     flags = "--model=linear", "--target=kind", "--features=mark,rain,sun", "--independent"
     run("fit", tmp_path / "rows.parquet", "--scheduler", "local", *flags)
     assert [seen ^ scored for seen, scored in zip(learned, tested, strict=True)] == 3 * [
-        set(range(600))
+        set(rows["mark"])
     ]
     assert len(set.union(*tested)) == sum(map(len, tested))
 

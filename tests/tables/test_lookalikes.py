@@ -42,7 +42,7 @@ def lines_to_predict(saved):
         pytest.param('grade,a,b\ngood,1,2\n",1,2\nx,3,4\n",5,6\n', [2, 3, 4, 5], id="ditto"),
         pytest.param('a,b,grade\n1,2,good\n1,2,"\n3,4,"\n', [2, 3, 4], id="ditto last"),
         pytest.param('a,b,grade\n1,2,"x, y\nz, w, v"\n', [2], id="a real line break"),
-        pytest.param("grade,a,b\ngood,1,2\ngood,1,2\nTotal,2,4\n", [2, 3], id="a real total"),
+        pytest.param("grade,a,b\ngood,1,2\ngood,1,2\nTotal,2,4\n", [2, 3, 4], id="like a total"),
     ],
 )
 def test_each_row_of_data_is_predicted(lines_to_predict, content, lines):

@@ -51,6 +51,14 @@ _READING_FLAGS = {
     "encoding": _reading_flag(str, "NAME", "The text's encoding, such as cp1250."),
     "sheet": _reading_flag(str, "NAME", "The workbook's sheet, by name or number."),
     "first_index": _reading_flag(int, "0|1", "LIBSVM text's first index.", min=0, max=1),
+    "missing": _reading_flag(list[str], "TEXT", "This marks a gap too, such as -999. Repeatable."),
+    "literal": _reading_flag(
+        list[str], "COLUMN", "Take its cells as categories, just as written. Repeatable."
+    ),
+    "transpose": Annotated[
+        bool | None,
+        typer.Option("--transpose/--no-transpose", help="Whether each column is a sample."),
+    ],
 }
 
 
@@ -61,6 +69,8 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
     def with_flags(*arguments: Any, **options: Any) -> None:
         flags = {name: options.pop(name, None) for name in _READING_FLAGS}
         flags["separator"] = SEPARATOR_NAMES.get(flags["separator"], flags["separator"])
+        for repeatable in "missing", "literal":
+            flags[repeatable] = flags[repeatable] or None
         with plain_endings():
             reading = Reading(**flags)
         command(*arguments, **options, reading=reading)

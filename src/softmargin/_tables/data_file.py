@@ -2,19 +2,23 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
+from softmargin._tables.cells.values import name_key
 from softmargin._tables.formats.arff import arff_tables, looks_like_arff
-from softmargin._tables.formats.delimited import delimited_records, find_separator
+from softmargin._tables.formats.delimited import delimited_records
+from softmargin._tables.formats.dialect import find_dialect
 from softmargin._tables.formats.libsvm import looks_like_libsvm
 from softmargin._tables.formats.parquet import parquet_tables
 from softmargin._tables.formats.text import WHAT_IS_READ, Text, is_plain_file, open_bytes
 from softmargin._tables.formats.workbook import sheet_records
 from softmargin._tables.layout.framing import framed
 from softmargin._tables.layout.header import Expected
-from softmargin._tables.layout.records import Table
+from softmargin._tables.layout.records import Records, Table
+from softmargin._tables.layout.transposed import transposed
 from softmargin._tables.notes import Notes
 from softmargin._tables.reading import Reading
 
@@ -45,6 +49,7 @@ class DataFile:
         self.notes = Notes()
         self.separator: str | None = None
         self.guessed_encoding: str | None = None
+        self.is_transposed = False
         self._path, self._file, self._reading = path, file, reading
         first = file.peek()
         for start, name in _NOT_READ.items():
@@ -73,18 +78,38 @@ class DataFile:
         reading = self._reading
         if self.format == PARQUET:
             source = self._path if is_plain_file(self._file) else self._file.read()
-            yield from parquet_tables(source, self.notes)
+            tables = parquet_tables(source, self.notes)
+            if reading.transpose or expected.is_transposed:
+                tables = self._framed([Table.joined(tables).records()], expected)
+            yield from tables
         elif self.format == EXCEL:
             rows, typed = sheet_records(self._file.read(), reading, expected, self.notes)
-            yield from framed([rows], reading.header, expected, self.notes, typed)
+            yield from self._framed([rows], expected, typed)
         elif self.format == ARFF:
+            if reading.transpose:
+                raise ValueError("ARFF has a sample in each row; omit --transpose.")
             yield from arff_tables(self.text)
         else:
-            self.separator = reading.separator or find_separator(self.text.head, expected.names)
-            records = delimited_records(self.text, self.separator, self.notes)
-            yield from framed(records, reading.header, expected, self.notes)
+            dialect = find_dialect(self.text.head, reading.separator, expected)
+            self.separator = dialect.separator
+            yield from self._framed(delimited_records(self.text, dialect, self.notes), expected)
         if self.format in (CSV, ARFF):
             self.guessed_encoding = reading.encoding or self.text.guessed
+
+    def _framed(
+        self, parts: Iterable[Records], expected: Expected, typed: Collection[int] = ()
+    ) -> Iterator[Table]:
+        self.is_transposed = bool(self._reading.transpose)
+        if self._reading.transpose is None and expected.is_transposed:
+            # As the training file was, unless the model's names are in a row of this one.
+            first = next(parts := iter(parts))
+            parts, known = chain([first], parts), set(map(name_key, expected.names))
+            names = first.record(0)[1] if len(first) else []
+            self.is_transposed = 2 * len(known.intersection(map(name_key, names))) <= len(known)
+        if self.is_transposed:
+            yield transposed(parts, self.notes)
+        else:
+            yield from framed(parts, self._reading, expected, self.notes, typed)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """The options for reading a data file."""
 
 import codecs
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -17,12 +18,17 @@ class Reading:
     sheet: str | None = None
     dates: str | None = None
     first_index: int | None = None
+    missing: Sequence[str] | None = None  # further marks for a missing value
+    literal: Sequence[str] | None = None  # columns whose cells are categories as written
+    transpose: bool | None = None
 
     def __post_init__(self) -> None:
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
             raise ValueError(
                 f"--separator takes one character, tab or space, not {self.separator!r}."
             )
+        if self.transpose and self.header is not None:
+            raise ValueError("--header cannot be used with --transpose, whose names are a column.")
         if self.encoding is not None:
             try:
                 codecs.getincrementaldecoder(self.encoding)

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from softmargin._auto.models import DEFAULT_MODELS, MODELS, REGRESSION, Model
+from softmargin._auto.models import CLASSIFICATION, DEFAULT_MODELS, MODELS, REGRESSION, Model
 from softmargin._guarantees.holdout.claims import Claim, checked_claim
 from softmargin._guarantees.holdout.splitting import N_HOLDOUTS
 from softmargin._guarantees.wording import Voice
@@ -94,6 +94,8 @@ def _task(labels: pl.Series, target: str, options: Options) -> tuple[str, bool]:
         return REGRESSION, False
     if len(possible) == 1:
         return possible[0], False
+    if labels.dtype == pl.Categorical:
+        return CLASSIFICATION, False
     if options.model is None and could_be_either(labels):
         raise ValueError(
             f"the target, {shown(target)}, holds {labels.n_unique()} different whole numbers. "
@@ -146,7 +148,7 @@ def check_dask_options(options: Options, reading: Reading, others: dict[str, Any
     for_text = {
         f"--{name.replace('_', '-')}": value
         for name, value in asdict(reading).items()
-        if name not in ("decimal", "dates")
+        if name not in ("decimal", "dates", "missing", "literal")
     }
     own = {
         "--exact": options.exact or None,
@@ -204,8 +206,10 @@ def chosen_claim(
 
 
 def _class_named(text: str, spellings: dict[str, str]) -> str:
+    if exact := [key for key, spelling in spellings.items() if text.strip() in (key, spelling)]:
+        return exact[0]
     for key, spelling in spellings.items():
-        if label_key(text) in (label_key(key), label_key(spelling)):
+        if label_key(text) is not None and label_key(text) in (label_key(key), label_key(spelling)):
             return key
     raise ValueError(
         f"--positive {shown(text)} is not one of the classes: {listed(spellings.values(), 40)}."

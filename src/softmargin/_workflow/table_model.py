@@ -47,5 +47,8 @@ class TableModel:
                 "Use it through softmargin.load, or make one with `softmargin fit`."
             )
         return cls(
-            saved, Layout(**notes["layout"]), notes["spellings"], notes.get("training_digest")
+            saved,
+            Layout(**{"version": 1} | notes["layout"]),
+            notes["spellings"],
+            notes.get("training_digest"),
         )

@@ -33,6 +33,15 @@ _ANY_DATE = (
     r"^([0-9]{1,4}[-/.] ?[0-9]{1,2}[-/.] ?[0-9]|[0-9]{1,2}(st|nd|rd|th)?[-/. ]*[A-Za-z]{3}"
     r"|[A-Za-z]{3,9}\.? [0-9])"
 )
+# Spellings that count only in a column of dates. Elsewhere 2019-07 may be a code.
+_FURTHER = {
+    r"^([12][0-9]{3})[-/mM](0[1-9]|1[0-2])$": "$1-$2-01",
+    r"^([12][0-9]{3})m([1-9])$": "$1-0$2-01",
+    r"^(0?[1-9]|1[0-2])[-/]([12][0-9]{3})$": "$2/$1/1",
+    r"^([A-Za-z]{3,9})\.?[- ]?([12][0-9]{3})$": "1 $1 $2",
+    r"^([0-9]{1,2}[A-Za-z]{3}[0-9]{2,4}):": "$1 ",
+    **{rf"^([12][0-9]{{3}})[- ]?[Qq]{n + 1}$": f"$1-{3 * n + 1:02}-01" for n in range(4)},
+}
 
 
 def date_readings(cells: pl.Series) -> tuple[Mask, Mask]:
@@ -62,7 +71,9 @@ def iso_dates(cells: pl.Series, order: str | None = None) -> pl.Series:
 
 def days(cells: pl.Series) -> pl.Series:
     """Days since the start of 1970 in UTC, null where a cell is no date with one reading."""
-    parts = iso_dates(cells).str.extract_groups(_ISO + _CLOCK).struct.unnest()
+    is_further = cells.str.contains("|".join(_FURTHER))
+    cells = iso_dates(rewritten(cells, is_further, _in_full))
+    parts = cells.str.extract_groups(_ISO + _CLOCK).struct.unnest()
 
     def number(name: str) -> pl.Expr:
         return pl.col(name).cast(pl.Float64).fill_null(0)
@@ -75,6 +86,13 @@ def days(cells: pl.Series) -> pl.Series:
     seconds = 60 * (60 * hour + number("minute") - zone) + number("second")
     date = pl.col("date").str.to_date("%Y-%m-%d", strict=False).to_physical()
     return parts.select(date + seconds / 86_400).to_series()
+
+
+def _in_full(cells: pl.Series) -> pl.Series:
+    """A month or a quarter as its first day, and SAS's time stamp with a space before the time."""
+    for pattern, full in _FURTHER.items():
+        cells = cells.str.replace(pattern, full)
+    return cells
 
 
 def _iso(cells: pl.Series, order: str | None) -> pl.Series:

@@ -13,6 +13,7 @@ _NO_VALUE = [
 ]
 # The further spellings are likely names for a class, so they do not make a label missing.
 NO_FEATURE = [*_NO_VALUE, "none", "missing", "-", "--", "---", "–", "—", ".", ".."]
+GAP_MARK = r"^\.[a-zA-Z_]?$"  # how Stata and SAS write a missing value
 _NARROW = {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)}  # full-width forms
 _EXACT_WHOLE = 2.0**53
 _CELLS_AT_ONCE = 1_000_000
@@ -36,8 +37,9 @@ def counted(count: int, noun: str) -> str:
 
 
 def name_key(name: object) -> str:
-    """A column's name without regard to case, spaces and underscores."""
-    return "".join(unicodedata.normalize("NFC", str(name)).casefold().replace("_", " ").split())
+    """A column's name without regard to case, spaces, underscores and a # before it."""
+    key = "".join(unicodedata.normalize("NFC", str(name)).casefold().replace("_", " ").split())
+    return key.removeprefix("#") or key
 
 
 def find_columns(wanted: list[str], names: list[str]) -> list[int | None]:

@@ -13,13 +13,13 @@ import polars as pl
 from softmargin._runtime.arrays import Floats, Mask
 from softmargin._tables.cells.dates import days, iso_dates
 from softmargin._tables.cells.number_marks import plain_numbers
+from softmargin._tables.cells.quantities import quantities
 from softmargin._tables.cells.values import (
     NO_FEATURE,
     by_distinct,
     category_keys,
     feature_text,
     folded,
-    numbers,
 )
 from softmargin._tables.features.inputs import as_text
 
@@ -80,7 +80,7 @@ def read_numbers(cells: pl.Series) -> Cells:
         missing[rows] = text.is_null().to_numpy()
         values[rows] = np.nan
         if text.count():
-            values[rows] = by_distinct(lambda some: numbers(plain_numbers(some)), text).to_numpy()
+            values[rows] = by_distinct(quantities, text).to_numpy()
     return Cells(values, missing)
 
 

@@ -8,13 +8,22 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
-from softmargin._tables.cells.values import shown
+from softmargin._runtime.arrays import Indices
+from softmargin._tables.cells.values import name_key, shown
 from softmargin._tables.layout.header import column_names
-from softmargin._tables.layout.records import Records, Table, check_width, regrouped, rows_at_once
+from softmargin._tables.layout.records import (
+    Declared,
+    Records,
+    Table,
+    check_width,
+    regrouped,
+    rows_at_once,
+)
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
 _WORD = re.compile(rf"{_QUOTED}|\S+")
+_TOKEN = re.compile(rf"{_QUOTED}|[^\s,]+")
 _VALUE = re.compile(rf"\s*({_QUOTED}|[^,]*)\s*,")
 _ENTRY = re.compile(rf"\s*(\d{{1,9}})\s+({_QUOTED}|[^,]*)\s*,")
 _BEFORE_COMMENT = re.compile(rf"(?:{_QUOTED}|[^%]|(?<=\w)%)*+")
@@ -34,7 +43,8 @@ class _Attribute:
     omitted: str  # the value of a sparse row that does not list it
     is_number: bool = False
     date_format: str | None = None
-    is_coded: bool = False
+    is_nominal: bool = False
+    is_text: bool = False
 
 
 def looks_like_arff(head: str) -> bool:
@@ -44,24 +54,46 @@ def looks_like_arff(head: str) -> bool:
 def arff_tables(runs: Iterable[str]) -> Iterator[Table]:
     """The rows in batches, from runs of whole lines."""
     parts = _numbered(runs)
-    attributes, rest = _header(parts)
+    attributes, roles, rest = _header(parts)
     names = column_names([attribute.name for attribute in attributes])
-    typed = [name for name, attribute in zip(names, attributes, strict=True) if attribute.is_number]
-    coded = frozenset(name for name, each in zip(names, attributes, strict=True) if each.is_coded)
+    declared = _declared(dict(zip(names, attributes, strict=True)), roles)
     size, n_rows = rows_at_once(len(names)), 0
     omitted = [attribute.omitted for attribute in attributes]
     slices = (lines for part in chain([rest], parts) for lines in part.iter_slices(size))
     for records in regrouped((_records(lines, omitted) for lines in slices), size):
-        table = records.table(names, has_header=True, typed=typed)
+        is_gap = records.cells.is_in(["?", "<null>"])  # KEEL writes the second
+        records = replace(records, cells=records.cells.set(is_gap, "?"))
+        table = records.table(names, declared, has_header=True)
         dates = [
             _iso_dates(table.cells.to_series(at), attribute.date_format)
             for at, attribute in enumerate(attributes)
             if attribute.date_format
         ]
         n_rows += len(records)
-        yield replace(table, cells=table.cells.with_columns(dates), coded=coded)
+        gaps = _gaps(table) if is_gap.any() else {}
+        yield replace(table, cells=table.cells.with_columns(dates), gaps=gaps)
     if not n_rows:
         raise ValueError("the file has attributes but no rows.")
+
+
+def _declared(attributes: dict[str, _Attribute], roles: dict[str, list[str]]) -> Declared:
+    """`roles` has the names on KEEL's @inputs and @outputs lines."""
+    inputs, outputs = roles.get("input") or list(attributes), roles.get("output", [])
+    used = set(map(name_key, inputs)) - set(map(name_key, outputs))
+    return Declared(
+        numbers=frozenset(name for name, each in attributes.items() if each.is_number),
+        text=frozenset(name for name, each in attributes.items() if each.is_text),
+        classes=frozenset(name for name, each in attributes.items() if each.is_nominal),
+        target=outputs[-1] if outputs else None,
+        aside={name: "not among the @inputs" for name in attributes if name_key(name) not in used},
+    )
+
+
+def _gaps(table: Table) -> dict[str, Indices]:
+    """The lines with a ? in each column that is not numeric."""
+    worded = table.declared.text | table.declared.classes
+    marks = {each.name: each.alias("") == "?" for each in table.cells if each.name in worded}
+    return {name: table.lines[rows.to_numpy()] for name, rows in marks.items() if rows.any()}
 
 
 def _numbered(runs: Iterable[str]) -> Iterator[pl.DataFrame]:
@@ -74,8 +106,11 @@ def _numbered(runs: Iterable[str]) -> Iterator[pl.DataFrame]:
         line += run.count("\n")
 
 
-def _header(parts: Iterator[pl.DataFrame]) -> tuple[list[_Attribute], pl.DataFrame]:
-    """The attributes, and the lines of the current part that follow @data."""
+def _header(
+    parts: Iterator[pl.DataFrame],
+) -> tuple[list[_Attribute], dict[str, list[str]], pl.DataFrame]:
+    """The attributes, their roles, and the lines of the current part that follow @data."""
+    roles: dict[str, list[str]] = {}
     declarations: list[tuple[int, list[str]]] = []
     for part in parts:
         for at, (text, line) in enumerate(part.iter_rows()):
@@ -84,10 +119,12 @@ def _header(parts: Iterator[pl.DataFrame]) -> tuple[list[_Attribute], pl.DataFra
                 attributes = [_attribute(" ".join(words), line) for line, words in declarations]
                 if not attributes:
                     raise ValueError(f"line {line}: no @attribute comes before @data.")
-                return attributes, part[at + 1 :]
+                return attributes, roles, part[at + 1 :]
             if text.lower().startswith("@attribute"):
                 declarations.append((line, [text]))
                 check_width(len(declarations))
+            elif role := re.match(r"@(input|output)s?\s(.*)", text, re.IGNORECASE):
+                roles[role[1].lower()] = _listed(role[2])
             elif declarations and not text.startswith("@"):  # a long list of values goes on
                 declarations[-1][1].append(text)
     raise ValueError("the ARFF file has no @data line.")
@@ -97,15 +134,12 @@ def _attribute(text: str, line: int) -> _Attribute:
     found = _ATTRIBUTE.fullmatch(text)
     name, kind = (_unquoted(found[1]), found[2]) if found else ("", "")
     if kind.startswith("{") and kind.endswith("}"):
-        values = _values(kind[1:-1])
-        # Two codes make one feature either way, and word counts have thousands of such columns.
-        has_codes = len(values) > 2 and any(re.fullmatch(r"[-+]?[\d.]+", each) for each in values)
-        return _Attribute(name, values[0], is_coded=has_codes)
+        return _Attribute(name, [*_listed(kind[1:-1]), ""][0], is_nominal=True)
     word, *rest = _WORD.findall(kind) or [""]
     if re.match(r"(numeric|real|integer)\b", word, re.IGNORECASE):
         return _Attribute(name, "0", is_number=True)
     if word.lower() == "string":
-        return _Attribute(name, "")
+        return _Attribute(name, "", is_text=True)
     if word.lower() == "date":
         pattern = _date_format(_unquoted(rest[0]), line) if rest else None
         return _Attribute(name, "1970-01-01", date_format=pattern)
@@ -138,7 +172,9 @@ def _iso_dates(cells: pl.Series, pattern: str) -> pl.Series:
 def _records(lines: pl.DataFrame, omitted: list[str]) -> Records:
     texts = lines["text"]
     if (texts.str.contains(",") & ~texts.str.contains("['\"{%]")).all():
-        return Records.split(texts, lines["line"].to_numpy(), ",")
+        records = Records.split(texts, lines["line"].to_numpy(), ",")
+        if (records.widths == len(omitted)).all():
+            return records
     rows = [_row(text, line, omitted) for text, line in lines.iter_rows()]
     return Records.of(rows, lines["line"].to_list())
 
@@ -151,13 +187,17 @@ def _row(text: str, line: int, omitted: list[str]) -> list[str]:
         text = text[: weight.start()].rstrip()
     if not text.startswith("{"):
         values = _values(text)
-        if len(values) == 1 < len(omitted):  # Weka takes spaces and tabs as separators too
-            return [_unquoted(word) for word in _WORD.findall(text)]
-        return values
+        if len(values) == len(omitted):
+            return values
+        tokens = _tokens(text)
+        return tokens if len(tokens) == len(omitted) or len(values) == 1 else values
     if not text.endswith("}"):
         raise ValueError(f"line {line} begins a sparse row with {{, but does not end with }}.")
     row, listed, at = omitted.copy(), set(), 0
     entries = text[1:-1].strip().removesuffix(",")
+    words = _TOKEN.findall(entries)
+    if len(words) % 2 == 0 and all(map(str.isdecimal, words[::2])):
+        entries = ",".join(map(" ".join, zip(words[::2], words[1::2], strict=True)))
     entries += "," * bool(entries)
     while at < len(entries):
         entry = _ENTRY.match(entries, at)
@@ -173,6 +213,17 @@ def _row(text: str, line: int, omitted: list[str]) -> list[str]:
 
 def _values(text: str) -> list[str]:
     return [_unquoted(value) for value in _VALUE.findall(text + ",")]
+
+
+def _tokens(text: str) -> list[str]:
+    """As Weka splits a line: at any run of commas and blanks."""
+    return [_unquoted(token) for token in _TOKEN.findall(text)]
+
+
+def _listed(text: str) -> list[str]:
+    """Between commas a value may hold a space, which Weka would want quoted."""
+    values = list(filter(None, _values(text)))
+    return values if "," in re.sub(_QUOTED, "", text) else _tokens(text)
 
 
 def _uncommented(text: str) -> str:

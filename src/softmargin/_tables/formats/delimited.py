@@ -3,84 +3,72 @@
 import csv
 import io
 import re
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
-from itertools import chain, islice, pairwise
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, pairwise
 
 import numpy as np
 import polars as pl
 
-from softmargin._tables.cells.values import counted, name_key
+from softmargin._tables.cells.values import counted
+from softmargin._tables.formats.dialect import DECLARATION, Dialect
 from softmargin._tables.layout.records import Records
 from softmargin._tables.notes import Notes
 
-# Commas come last, since they also occur as decimal marks in files that use one of the others.
-_SEPARATORS = "\t;|,"
-_SAMPLE_ROWS = 200
-_LONGEST_CELL = 2**31 - 1
 _MOST_LINES_IN_A_ROW = 1000
 _DITTO = "ditto marks"
-_DECLARATION = re.compile(r'"?sep=(.)"?[,;\t]*(?=\n)')  # Excel's convention
+# Put inside each opening quote, since the csv module does not say which cells were quoted.
+# Decoding has removed this character from the text.
+_WAS_QUOTED = "\x1a"
 
 
-def find_separator(head: str, known_names: Collection[str] = ()) -> str:
-    """The separator that splits the first lines most regularly. A space stands for any run."""
-    csv.field_size_limit(_LONGEST_CELL)
-    if declared := _DECLARATION.match(head):
-        return declared[1]
-    lines = [line for line in islice(io.StringIO(head), 5 * _SAMPLE_ROWS) if line.strip()]
-    lines = ([line for line in lines if not line.startswith("# ")] or lines)[:_SAMPLE_ROWS]
-    if name_key(lines[0].strip().strip('"')) in set(map(name_key, known_names)):
-        return "\t"  # a single column, whose commas and spaces are part of its cells
-    scores = {separator: _regularity(lines, separator) for separator in _SEPARATORS}
-    # Spaces are common within cells, so they count only where nothing else could separate.
-    if 2 * sum(bool(re.search(r"[;|]|(?<!\d),|,(?!\d)", line)) for line in lines) < len(lines):
-        spaced = _regularity([" ".join(line.split()) for line in lines], " ")
-        if spaced >= 0.9 - 0.5 / len(lines) and scores["\t"] < 0.5:
-            scores[" "] = spaced
-    best = max(scores, key=lambda separator: scores[separator])
-    return best if scores[best] else ","
-
-
-def _regularity(lines: list[str], separator: str) -> float:
-    """Near 1 if nearly all rows split into the same number of cells, two or more."""
-    rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-    widths = Counter(len(cells) for cells in rows if len(cells) > 1)
-    return (widths.total() + max(widths.values())) / (2 * len(rows)) if widths else 0
-
-
-def delimited_records(runs: Iterable[str], separator: str, notes: Notes) -> Iterator[Records]:
+def delimited_records(runs: Iterable[str], dialect: Dialect, notes: Notes) -> Iterator[Records]:
     """Every row but blank lines, from runs of whole lines."""
-    csv.field_size_limit(_LONGEST_CELL)
     line, unfinished = 1, ""
     for run, following in pairwise(chain(runs, [""])):
-        text = unfinished + run
-        if line == 1 and (declared := _DECLARATION.match(text)):
-            text = text[declared.end() :]
-        if separator == " ":
-            text = re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", text))
-        if '"' in text:
-            records, unfinished = _quoted(text, separator, line, not following, notes)
-        else:
-            texts = pl.Series([text]).str.split("\n").explode()
-            records = Records.split(texts, line + np.arange(len(texts)), separator)
+        if line == 1 and (declared := DECLARATION.match(run)):
+            run = run[declared.end() :]
+        text = unfinished + dialect.prepared(run)
+        records, unfinished = _simply_split(text, dialect, line), ""
+        if records is None:
+            records, unfinished = _parsed(text, dialect, line, not following, notes)
         line += text.count("\n") - unfinished.count("\n")
         yield records
 
 
-def _quoted(
-    text: str, separator: str, first_line: int, is_last: bool, notes: Notes
+def _simply_split(text: str, dialect: Dialect, first_line: int) -> Records | None:
+    """The rows, unless a cell holds a separator, a line break, a quotation mark or an escape."""
+    if dialect.has_backslash and "\\" in text:
+        return None
+    texts, quote = pl.Series([text]).str.split("\n").explode(), dialect.quote
+    separator = f"\\x{{{ord(dialect.separator):x}}}"
+    if quote in text:
+        cell = f"( *{quote}[^{quote}{separator}]*{quote}|[^{quote}{separator}]*)"
+        if not texts.str.contains(f"^{cell}({separator}{cell})*$").all():
+            return None
+    records = Records.split(texts, first_line + np.arange(len(texts)), dialect.separator)
+    if quote not in text:
+        return records
+    quoted = records.cells.str.starts_with(quote).to_numpy()
+    return replace(
+        records, cells=records.cells.str.strip_chars(quote).str.strip_chars(), quoted=quoted
+    )
+
+
+def _parsed(
+    text: str, dialect: Dialect, first_line: int, is_last: bool, notes: Notes
 ) -> tuple[Records, str]:
     """The rows, and the lines of a last one that may go on in the next run."""
     # The csv module, unlike Polars, tells a short row from one that ends in empty cells.
-    # Spaces after a closing quote would be an error to it.
-    if separator != " " and '" ' in text:
-        text = re.sub(rf'(?<=[^"]") +(?={re.escape(separator)}|\n)', "", text)
-    lines = io.StringIO(text).readlines()
+    separator, quote = dialect.separator, dialect.quote
+    edge = f"\\x{{{ord(separator):x}}}\\n"
+    opening = f"((?:^|[{edge}]) *{quote})([^{edge}{quote}])"
+    marked = pl.Series([text]).str.replace_all(opening, f"${{1}}{_WAS_QUOTED}${{2}}")[0]
+    lines = io.StringIO(marked).readlines()
     rows, starts, start = [], [], 0
     while start < len(lines):
-        offset, rest = start, map(lines.__getitem__, range(start, len(lines)))
-        reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
+        offset = start
+        reader = dialect.reader(map(lines.__getitem__, range(start, len(lines))), strict=True)
         try:
             for cells in reader:
                 if offset + reader.line_num > start + 1 and _joins_rows(cells, separator):
@@ -96,11 +84,15 @@ def _quoted(
             if ran_out and not is_last and len(lines) - start < _MOST_LINES_IN_A_ROW:
                 break
             # A stray quotation mark must not swallow the rows below it.
-            rows.append(_leniently(lines[start], separator))
+            rows.append(_leniently(lines[start], dialect))
             starts.append(first_line + start)
             _note_stray_quote(notes, first_line + start)
             start += 1
-    return Records.of(rows, starts), "".join(lines[start:])
+    records = Records.of(rows, starts)
+    quoted = records.cells.str.starts_with(_WAS_QUOTED).to_numpy()
+    cells = records.cells.str.replace_all(_WAS_QUOTED, "", literal=True).str.strip_chars()
+    unfinished = "".join(lines[start:]).replace(_WAS_QUOTED, "")
+    return replace(records, cells=cells, quoted=quoted), unfinished
 
 
 def _joins_rows(cells: list[str], separator: str) -> bool:
@@ -116,12 +108,13 @@ def _joins_rows(cells: list[str], separator: str) -> bool:
     return False
 
 
-def _leniently(line: str, separator: str) -> list[str]:
-    if line.count('"') % 2 == 0:
-        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    mark = re.escape(separator)
-    cells = re.findall(rf'( *"(?:[^"]|"")*" *|[^{mark}]*){mark}', line[:-1] + separator)
-    return [cell.strip().strip('"') for cell in cells]
+def _leniently(line: str, dialect: Dialect) -> list[str]:
+    quote, mark = dialect.quote, re.escape(dialect.separator)
+    if line.count(quote) % 2 == 0:
+        return list(next(dialect.reader([line], strict=False)))
+    cell = rf" *{quote}(?:[^{quote}]|{quote}{quote})*{quote} *|[^{mark}]*"
+    cells = re.findall(rf"({cell}){mark}", line[:-1] + dialect.separator)
+    return [cell.strip().strip(quote) for cell in cells]
 
 
 def _note_line_breaks(notes: Notes, line: int, n_lines: int) -> None:

@@ -3,17 +3,21 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice, takewhile
 
 import numpy as np
 import polars as pl
-import scipy.sparse as sp
 
 from softmargin._runtime.arrays import Indices, Rows
 from softmargin._tables.cells.values import numbers, shown
 
 MAX_INDEX = 2**31 - 2
 _LINES_AT_ONCE = 20_000
-_ROW = re.compile(r"([^\s,;]+\s+|[\d,]+\s+)?(\d+|qid):[^\s,;:]+(\s.*)?")
+_LINES_COMPARED, _START_OF_A_LINE = 20, 1000
+# Any label, or several, so that a file that we cannot take is still refused as what it is.
+_ROW = re.compile(r"([-+.\d]+(?:,\s*\d+)+\s+|[^\s,;:]+\s+)?((?:\d+|qid):\s*[^\s,;]+(?:\s.*)?)")
+_NUMBERS = re.compile(r"[-+.\deE]+")
+_CLOCK = re.compile(r"([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?")
 
 
 @dataclass(frozen=True)
@@ -27,12 +31,28 @@ class SparseTable:
 
 
 def looks_like_libsvm(text: str) -> bool:
-    """Judged by the first line that is more than a comment or a bare number."""
-    for line in text[:1_000_000].split("\n"):
-        line = line.partition("#")[0].strip()
-        if line and not re.fullmatch(r"[-+.\deE]+", line):
-            return bool(_ROW.fullmatch(line))
-    return False
+    """Whether most of the first lines, bare labels aside, are a label and index:value pairs."""
+    lines = (line.partition("#")[0].strip() for line in text[:1_000_000].split("\n"))
+    telling = list(islice((x for x in lines if x and not _NUMBERS.fullmatch(x)), _LINES_COMPARED))
+    are_rows = [_is_sparse_row(line[:_START_OF_A_LINE]) for line in telling]
+    if telling and not are_rows[0] and not all(map(_NUMBERS.fullmatch, telling[0].split()[:1])):
+        return False  # names, or a date
+    return 2 * sum(are_rows) >= len(are_rows) > 0 and not any(map(_has_hours, telling))
+
+
+def _is_sparse_row(line: str) -> bool:
+    if not (row := _ROW.fullmatch(line)):
+        return False
+    label, words = (row[1] or "0").strip(), re.sub(r":\s+", ":", row[2]).split()
+    pairs = list(takewhile(lambda word: ":" in word, words))
+    if all(map(_CLOCK.fullmatch, pairs)):
+        return pairs == words and bool(re.fullmatch(r"[-+]?[.\d]+([eE][-+]?\d+)?", label))
+    return len(pairs) > 1 or pairs == words
+
+
+def _has_hours(line: str) -> bool:
+    """Whether the line has a time such as 08:30. No program writes an index with a leading 0."""
+    return bool(re.search(r"(^|\s)0\d:[0-5]\d(\s|:|$)", line[:_START_OF_A_LINE]))
 
 
 def parse_libsvm(text: str, first_index: int | None = None) -> SparseTable:
@@ -57,6 +77,8 @@ def libsvm_tables(runs: Iterable[str]) -> Iterator[SparseTable]:
 
 def joined(batches: Iterable[SparseTable], first_index: int | None) -> SparseTable:
     """The batches of `libsvm_tables` as one, whose column 0 is `first_index`."""
+    import scipy.sparse as sp
+
     parts = list(batches)
     for part in parts:
         part.rows.resize(part.rows.shape[0], MAX_INDEX + 1)
@@ -78,6 +100,8 @@ def joined(batches: Iterable[SparseTable], first_index: int | None) -> SparseTab
 
 
 def _table(lines: pl.DataFrame) -> SparseTable:
+    import scipy.sparse as sp
+
     labels = lines["text"].str.extract(r"^([^\s:]+)(?:\s|$)")
     wrong = (labels != "?") & numbers(labels).is_null()
     _refuse(lines.with_columns(word=labels), wrong, "is not a label: that is one finite number")
@@ -92,6 +116,8 @@ def _table(lines: pl.DataFrame) -> SparseTable:
 
 def _entries(lines: pl.DataFrame) -> pl.DataFrame:
     features = pl.col("text").str.replace(r"^[^\s:]+(\s|$)", "")
+    if lines["text"].str.contains(r":\s").any():  # values padded to a width
+        features = features.str.replace_all(r":\s+", ":")
     words = lines.select("row", "line", word=features.str.extract_all(r"\S+"))
     words = words.explode("word").drop_nulls("word")
     parts = words["word"].str.splitn(":", 2).struct.unnest()

@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from softmargin._runtime.arrays import Mask
 from softmargin._runtime.memory import require_memory
 from softmargin._tables.cells.values import find_columns, listed, name_key, shown
+from softmargin._tables.formats.sheet_extent import without_stray_cells
 from softmargin._tables.formats.text import WHAT_IS_READ
 from softmargin._tables.layout.header import Expected
 from softmargin._tables.layout.records import Records
@@ -25,9 +27,9 @@ def sheet_records(
 
     wanted = reading.sheet
     try:
-        book = fastexcel.read_excel(content)
+        book = fastexcel.read_excel(without_stray_cells(content, notes))
         name = _named(wanted, book.sheet_names) if wanted else _only_table(book, expected, notes)
-        return _records(book, name, reading)
+        return _records(book, name, reading, expected)
     except fastexcel.FastExcelError as error:
         reason = str(error).strip().partition("\n")[0]
         raise ValueError(
@@ -36,7 +38,9 @@ def sheet_records(
         ) from error
 
 
-def _records(book: Any, name: str, reading: Reading) -> tuple[Records, list[int]]:
+def _records(
+    book: Any, name: str, reading: Reading, expected: Expected
+) -> tuple[Records, list[int]]:
     sheet = _loaded(book, name, "string")
     if not sheet.height:
         raise ValueError(f"the sheet {shown(name)} is empty.")
@@ -48,7 +52,10 @@ def _records(book: Any, name: str, reading: Reading) -> tuple[Records, list[int]
     def cells(sheet: Any) -> pl.Series:
         return pl.concat([each.alias("") for each in sheet.to_polars()]).gather(by_row)
 
-    text = cells(sheet).fill_null("").str.strip_chars().str.strip_suffix(" 00:00:00")
+    text = cells(sheet).fill_null("").str.strip_chars()
+    if not expected.is_first_version and (is_time := _times(text, shape)).any():
+        text = _clock_text(cells(_loaded(book, name, "duration"))).zip_with(is_time, text)
+    text = text.str.strip_suffix(" 00:00:00")
     # As text, fastexcel rounds numbers to nine decimals.
     values, rounded = cells(_loaded(book, name, "float")), text.cast(pl.Float64, strict=False)
     text = values.cast(pl.String).zip_with((values != rounded).fill_null(False), text)
@@ -59,6 +66,44 @@ def _records(book: Any, name: str, reading: Reading) -> tuple[Records, list[int]
     fractions = (rounded % 1 != 0).fill_null(False).to_numpy().reshape(shape)
     typed = np.flatnonzero((stored & fractions).any(axis=0))
     return Records(text, np.full(shape[0], shape[1]), np.arange(shape[0]) + 1), typed.tolist()
+
+
+def _times(text: pl.Series, shape: tuple[int, int]) -> pl.Series:
+    """Where the cells hold times or durations, which a sheet stores as its earliest dates."""
+
+    def matching(pattern: str) -> Mask:
+        return np.asarray(text.str.contains(pattern).to_numpy()).reshape(shape)
+
+    is_early = matching(r"^(1899|190[0-4])-[0-9]{2}-[0-9]{2} [0-9]{2}:")
+    if not is_early.any():
+        return pl.Series([False])
+    has_dates = (matching("^[0-9]{4}-[0-9]{2}-[0-9]{2} ") & ~is_early).any(axis=0)
+    has_times = (is_early & (matching("^1899") | ~matching(" 00:00:00$"))).any(axis=0)
+    return pl.Series((is_early & has_times & ~has_dates).reshape(-1))
+
+
+def _clock_text(durations: pl.Series) -> pl.Series:
+    """As the sheet would save them in a CSV file, such as 08:30:00 or 36:00:00."""
+    total = pl.first().dt.total_milliseconds()
+    hours, minutes, seconds, rest = (
+        part.cast(pl.String)
+        for part in (
+            total.abs() // 3_600_000,
+            total.abs() // 60_000 % 60,
+            total.abs() // 1000 % 60,
+            total.abs() % 1000,
+        )
+    )
+    sign = pl.when(total < 0).then(pl.lit("-")).otherwise(pl.lit(""))
+    text = pl.format(
+        "{}{}:{}:{}.{}",
+        sign,
+        hours.str.zfill(2),
+        minutes.str.zfill(2),
+        seconds.str.zfill(2),
+        rest.str.zfill(3),
+    )
+    return durations.to_frame().select(text.str.strip_suffix(".000").fill_null("")).to_series()
 
 
 def _loaded(book: Any, name: str, kind: str) -> Any:

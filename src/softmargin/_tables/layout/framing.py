@@ -2,14 +2,18 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, pairwise
 
 import numpy as np
 
 from softmargin._tables.cells.values import counted, shown
-from softmargin._tables.layout.header import Expected, Top, find_top, is_word
+from softmargin._tables.layout.header import Expected, Top, find_top
+from softmargin._tables.layout.looks import is_word
 from softmargin._tables.layout.records import Records, Table, regrouped, rows_at_once
+from softmargin._tables.layout.transposed import check_first_rows
 from softmargin._tables.notes import Notes
+from softmargin._tables.reading import Reading
 
 _SAMPLE_ROWS = 200
 _MOST_LINES_BELOW = 20
@@ -23,28 +27,38 @@ _FOOTNOTE = re.compile(r"(sources?|notes?)\b.*\w|[*†©].*\w", re.IGNORECASE)
 
 def framed(
     parts: Iterable[Records],
-    header_line: int | None,
+    reading: Reading,
     expected: Expected,
     notes: Notes,
     typed: Collection[int] = (),
 ) -> Iterator[Table]:
-    """The table in batches, none of them empty. `typed` has positions, for `Table.typed`."""
+    """The table in batches, none of them empty. `typed` has the positions of stored numbers."""
     parts = iter(parts)
-    n_sampled = _SAMPLE_ROWS + (header_line or 0)
+    n_sampled = _SAMPLE_ROWS + (reading.header or 0)
     first = next(regrouped(parts, n_sampled), Records.of([], []))
     sample = [first.record(row) for row in range(min(len(first), n_sampled))]
-    top = find_top(sample, header_line, expected, notes)
+    if sample and reading.transpose is None and expected.has_header is None:
+        check_first_rows(sample)
+    is_quoted = first.is_quoted()
+    quoted = set(first.lines[:n_sampled][is_quoted[first.starts[:n_sampled]]].tolist())
+    top = find_top(sample, quoted, reading.header, expected, notes)
+    header = first.starts[top.n_above - len(top.header)], first.widths[: top.n_above].sum()
+    quotes_text = bool(top.header and is_quoted[slice(*header)].all())
     body = chain([first.where(np.arange(len(first)) >= top.n_above)], parts)
     body_parts = regrouped(
         (_data_rows(part, top, notes) for part in body), rows_at_once(len(top.names))
     )
-    typed_names = [top.names[at] for at in typed if at < len(top.names)]
+    numbers = frozenset(top.names[at] for at in typed if at < len(top.names))
+    declared = replace(top.declared, numbers=numbers)
     n_rows = 0
     for part in _without_footer(body_parts, len(top.names), expected, notes):
         if len(part):
             n_rows += len(part)
             _note_spare_separators(part, len(top.names), notes)
-            yield part.table(top.names, has_header=top.header is not None, typed=typed_names)
+            table = part.table(
+                top.names, declared, has_header=bool(top.header), quotes_text=quotes_text
+            )
+            yield replace(table, header_rows=top.header, has_row_names=top.has_row_names)
     if not n_rows:
         raise ValueError("the file has column names but no rows. If it has no names, --header 0.")
     if len(top.names) == 1 and np.diff(first.lines).max(initial=1) > 1:
@@ -69,8 +83,8 @@ def _note_spare_separators(part: Records, width: int, notes: Notes) -> None:
 def _data_rows(part: Records, top: Top, notes: Notes) -> Records:
     first = part.cells.gather(part.starts)
     suspects = first.str.contains(r"^(#|---|===|```)")
-    if top.header is not None:
-        suspects |= first == top.header[0]
+    if top.header:
+        suspects |= first.is_in([row[top.has_row_names] for row in top.header])
     kept = np.ones(len(part), dtype=bool)
     for row in np.flatnonzero(suspects.to_numpy() & (part.n_filled() > 0)).tolist():
         line, cells = part.record(row)
@@ -82,7 +96,7 @@ def _data_rows(part: Records, top: Top, notes: Notes) -> Records:
 
 def _not_data(cells: list[str], top: Top) -> str | None:
     width = len(top.names)
-    if cells == top.header:
+    if cells in top.header or (top.has_row_names and cells == top.header[0][1:]):
         return "repeated header"
     if all(re.fullmatch("-{3,}|={3,}|```|", cell) for cell in cells):
         return "ruled line"
@@ -128,6 +142,10 @@ def _footer_start(part: Records, width: int, expected: Expected, notes: Notes) -
         if any(map(expected.knows, words)):
             break
         is_summary = part.cells.is_in(words).sum() == len(words)  # no other row has its words
+        if expected.keeps_totals and len(list(filter(None, cells))) > 1:
+            if is_summary and _TOTAL.fullmatch(text):
+                notes.add(f"Line {line} ({shown(text)}) was predicted like any other row.")
+            break
         if is_summary and _TOTAL.fullmatch(text):
             start = at
         elif is_summary and _STATISTIC.fullmatch(text):

@@ -1,36 +1,59 @@
-"""Where a table begins, whether its first row holds names, and what its columns are called."""
+"""Where a table begins, whether it has a header, and what its columns are called."""
 
 import re
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import median
 
-from softmargin._tables.cells.values import NO_FEATURE, counted, name_key, shown
-from softmargin._tables.layout.records import Record, check_width
+from softmargin._tables.cells.values import counted, name_key, shown
+from softmargin._tables.layout.header_block import chosen_names, declared_by, n_header_rows
+from softmargin._tables.layout.looks import (
+    above_numbers,
+    columns_below,
+    is_number,
+    is_word,
+    runs_on,
+)
+from softmargin._tables.layout.records import Declared, Record, check_width
 from softmargin._tables.notes import Notes
 
-_NUMBER = re.compile(r"[-+−(]?[$€£¥]? ?[.,]?\d[\d.,/:'’\s-]*([eE][-+]?\d+)?[%$€£¥)]?")
-_UNIT = re.compile(
-    r"[\[(].*[\])]|[-%$€£]|°.?|\w{2,5}/\w{1,5}|\w/[^\Wad]\w{0,4}|min|sec|bpm|mmhg|ppm|usd|eur"
-    r"|[kdcmµμun]?(m[23²³]?|g|l|s|v|w|mol|pa|hz|cal)|h|(year|day|hour|count|unit)s?",
-    re.IGNORECASE,
-)
-_MOST_LINES_ABOVE = 50
-_COLUMNS_COMPARED = 200
+_MOST_LINES_ABOVE = 100
 
 
 @dataclass(frozen=True)
 class Expected:
-    """What is known beforehand: names to look for, and whether a training file had a header.
+    """What is known beforehand: the names that the user gave, or a training file's layout.
 
-    A row that holds one of a model's `categories` is data, however like a title or total it looks.
+    Attributes
+    ----------
+    names
+        Names to look for.
+    has_header
+        Whether the training file had one. None if this is the training file.
+    categories
+        A row that holds one of these is data, however like a title it looks.
+    header_rows
+        The training file's, if it had several.
+    row_name_separator
+        The training file's separator, if its header was one name short.
+    is_transposed
+        Whether the training file had its samples in columns.
+    is_first_version
+        Whether version 0.1.0 read the training file, and so saw quotes and times otherwise.
+    keeps_totals
+        Whether a closing row such as Total is data if it holds values, as it is for `predict`.
     """
 
     names: Collection[str] = ()
     has_header: bool | None = None
     categories: Collection[str] = ()
+    header_rows: Collection[list[str]] = ()
+    row_name_separator: str | None = None
+    is_transposed: bool = False
+    is_first_version: bool = False
+    keeps_totals: bool = False
 
     @cached_property
     def _category_keys(self) -> set[str]:
@@ -42,15 +65,27 @@ class Expected:
 
 @dataclass(frozen=True)
 class Top:
-    """The column names, the header as written (if any), and how many records precede the data."""
+    """The column names, the header's rows as written, and how many records precede the data."""
 
     names: list[str]
-    header: list[str] | None
+    header: list[list[str]]
     n_above: int
+    declared: Declared = field(default_factory=Declared)
+    has_row_names: bool = False
 
 
-def find_top(sample: list[Record], line: int | None, expected: Expected, notes: Notes) -> Top:
-    """Read a table's first records. `line` is the header's, or 0 for none, if the user said."""
+def find_top(
+    sample: list[Record],
+    quoted: Collection[int],
+    line: int | None,
+    expected: Expected,
+    notes: Notes,
+) -> Top:
+    """Read a table's first records.
+
+    `quoted` has the lines whose first cell is quoted. `line` is the header's, or 0 for none, if
+    the user said.
+    """
     if not any(any(cells) for _, cells in sample):
         raise ValueError("the file has separators but no values.")
     width = Counter(len(cells) for _, cells in sample[::-1] if any(cells)).most_common(1)[0][0]
@@ -62,24 +97,67 @@ def find_top(sample: list[Record], line: int | None, expected: Expected, notes: 
         has_header = True
     else:
         start, has_header = _first_row(sample, width, expected, may_have_header=line is None)
+        if line is None and start and _names_are_above(sample, start, has_header, expected):
+            start, has_header = start - 1, True
     if above := [number for number, cells in sample[:start] if any(cells)]:
         notes.add(f"Skipped {counted(len(above), 'line')} above the table, up to line {above[-1]}.")
-    line, first = sample[start]
-    if not has_header:
-        notes.add(f"Line {line} holds data and no names, so the columns go by position.")
-        return Top(position_names(width), None, start)
-    below = _rows_below(sample, start, width)
+    if has_header:
+        top = _header(sample[start:], width, quoted, expected, notes)
+        return replace(top, n_above=start + top.n_above)
+    notes.add(f"Line {sample[start][0]} holds data and no names, so the columns go by position.")
+    return Top(position_names(width), [], start)
+
+
+def _header(
+    records: list[Record], width: int, quoted: Collection[int], expected: Expected, notes: Notes
+) -> Top:
+    """The top of a table whose header begins with the first of the `records`."""
+    line, first = records[0][0], _uncommented(records[0][1], width)
     check_width(len(first))
-    if len(first) == width - 1 and _has_row_names(below):  # as R's write.table saves it
+    body = [(at, cells) for at, cells in records[1:] if len(cells) == width and any(cells)]
+    has_row_names = len(first) == width - 1 and _has_row_names(body, quoted, expected)
+    if has_row_names:
         first = ["", *first]
         notes.add(
             f"Line {line} has one name too few, so the first column is taken for row names, as R "
             "writes them. If it is the last column that lacks a name, give it one."
         )
-    has_units = len(below) > 2 and below[0] is sample[start + 1][1] and _are_units(below)
-    if has_units := has_units and not any(map(expected.knows, below[0])):
-        notes.add(f"Skipped line {sample[start + 1][0]}, taken for the columns' units.")
-    return Top(column_names(first, line), first, start + 1 + has_units)
+    rows = [first, *(cells for _, cells in records[1:])]
+    may_guess = expected.has_header is None or bool(expected.header_rows)
+    n_rows = n_header_rows(rows, expected.header_rows, expected.knows, may_guess=may_guess)
+    if n_rows > 1:
+        notes.add(f"Lines {line} to {records[n_rows - 1][0]} are the header.")
+    header = rows[:n_rows]
+    names = column_names(chosen_names(header, set(map(name_key, expected.names))), line)
+    declared = declared_by(header, names)
+    if has_row_names or (is_unnamed(names[0]) and _are_row_names(body, quoted)):
+        declared = replace(declared, aside=declared.aside | {names[0]: "row names"})
+    return Top(names, header, n_rows, declared, has_row_names)
+
+
+def _uncommented(cells: list[str], width: int) -> list[str]:
+    """The names without the # that NumPy and gnuplot put before them."""
+    if not re.match(r"#(?! *of )", cells[0]) or (cells[0] == "#" and len(cells) <= width):
+        return cells
+    first = cells[0].lstrip("# ")
+    if len(cells) == 1 < width:
+        return re.split(r"\s*[,;]\s*" if re.search("[,;]", first) else r"\s+", first)
+    return [first, *cells[1:]] if first else cells[1:]
+
+
+def _names_are_above(sample: list[Record], at: int, has_header: bool, expected: Expected) -> bool:
+    """Whether the record before `at` is a comment with the names, or a level of merged cells."""
+    above, first = sample[at - 1][1], sample[at][1]
+    if has_header:
+        filled = list(filter(None, first))
+        return len(above) == len(first) and any(above) and len(set(filled)) < len(filled)
+    names = _uncommented(above, len(first))
+    return (
+        above[0].startswith("#")
+        and len(set(names)) == len(names) == len(first)
+        and all(map(is_word, names))
+        and not any(re.fullmatch(r"column\d+", name_key(name)) for name in expected.names)
+    )
 
 
 def _first_row(
@@ -87,7 +165,7 @@ def _first_row(
 ) -> tuple[int, bool]:
     """The position of the table's first row, and whether it is a header."""
     top = [cells for _, cells in sample[:_MOST_LINES_ABOVE]]
-    known = {name_key(name) for name in expected.names if not _is_number(name)}
+    known = {name_key(name) for name in expected.names if not is_number(name)}
     if known and may_have_header:
         matches = [len(known.intersection(map(name_key, cells))) for cells in top]
         if max(matches) > 1:
@@ -111,7 +189,7 @@ def _is_title(sample: list[Record], at: int, width: int, expected: Expected) -> 
     cells = sample[at][1]
     if not any(cells) or (cells[0].startswith("#") and len(cells) != width):
         return True
-    if _n_filled(cells) > 1 or _is_number(cells[0]):
+    if _n_filled(cells) > 1 or is_number(cells[0]):
         return False
     if len(cells) == width and expected.knows(cells[0]):
         return False
@@ -131,65 +209,66 @@ def _is_header(
         return True
     if expected.has_header and 2 * len(set(first) & set(expected.names)) > len(first):
         return True  # names that are numbers, such as wavelengths
-    if len(first) > 2 and first == [str(position) for position in range(len(first))]:
-        return True  # as pandas names them
+    if expected.has_header is None and set(first) & set(expected.names):
+        return True  # as with --target 2022
+    numbered = first[1:] if first[0] == "" else first
+    if len(first) > 2 and numbered == [str(position) for position in range(len(numbered))]:
+        # As pandas names them. Its index, if it is there, has no name.
+        is_index = first[0] == "" and below and all(row[0] for row in below)
+        if first[0] or (is_index and expected.has_header is not False):
+            return True
     if all(map(expected.knows, filter(None, first))):
         return False
-    has_number = any(map(_is_number, first))
+    has_number = any(map(is_number, first))
     if expected.has_header is False and has_number:
         return False
-    if _names_numbers(first, below):
+    if _names_numbers(first, below) or (expected.has_header is None and runs_on(first, below)):
         return True
     if expected.has_header is not None:
         return expected.has_header and not has_number
-    words = [pair for pair in _columns(first, below) if is_word(pair[0])]
+    words = [pair for pair in columns_below(first, below) if is_word(pair[0])]
     if any(cell in column for cell, column in words):
         return False
     # A name is alone among a few categories.
     return not has_number or any(4 * len(set(column)) <= len(column) for _, column in words)
 
 
-def _columns(first: list[str], below: list[list[str]]) -> list[tuple[str, list[str]]]:
-    """Each cell of `first` with the values below it; of a wide table, those at both ends."""
-    positions = list(range(min(map(len, [first, *below]))))
-    del positions[_COLUMNS_COMPARED // 2 : -_COLUMNS_COMPARED // 2]
-    return [
-        (first[at], [row[at] for row in below if row[at].lower() not in NO_FEATURE])
-        for at in positions
-    ]
-
-
-def _above_numbers(first: list[str], below: list[list[str]]) -> list[str]:
-    columns = _columns(first, below)
-    return [cell for cell, column in columns if 2 * sum(map(_is_number, column)) > len(column)]
-
-
 def _names_numbers(first: list[str], below: list[list[str]]) -> bool:
     """Whether words head columns of numbers. One among numbers may be a faulty cell of data."""
     below = [row for row in below if row != first]  # joined files repeat their header
-    if any(is_word(cell) and column.count(cell) > 1 for cell, column in _columns(first, below)):
-        return False
-    return any(map(is_word, _above_numbers(first, below)))
+    words = set(filter(is_word, above_numbers(first, below)))
+    if len(words) > 1 and not any(map(is_number, first)):
+        return True
+    columns = columns_below(first, below)
+    return bool(words) and not any(is_word(x) and column.count(x) > 1 for x, column in columns)
 
 
-def _are_units(rows: list[list[str]]) -> bool:
-    """Mere words above numbers could be a faulty row of data, and that must not be dropped."""
-    cells = _above_numbers(rows[0], rows[1:])
-    n_units = sum(bool(_UNIT.fullmatch(cell)) for cell in cells)
-    if any(map(_is_number, rows[0])) or 2 * n_units < len(cells):
-        return False
-    if not any(_UNIT.fullmatch(cell) and is_word(cell.strip("[]()")) for cell in cells):
-        return False  # dashes alone are missing values
-    return not any(cell in column for cell, column in _columns(rows[0], rows[1:]))
-
-
-def _has_row_names(rows: list[list[str]]) -> bool:
-    """Measurements are no names, and nor are a few remarks in a last column a reason to shift."""
+def _has_row_names(body: list[Record], quoted: Collection[int], expected: Expected) -> bool:
+    """Under a header that is one name short, whether the first cells are the ones without."""
+    if expected.row_name_separator or _are_row_names(body, quoted):
+        return True
+    # Measurements are no names, and nor are a few remarks in a last column a reason to shift.
+    rows = [cells for _, cells in body]
     if any(re.fullmatch(r"[-+]?0?[.,]\d+|-[\d.,]+", row[0]) for row in rows):
         return False
     n_fractions = sum(bool(re.fullmatch(r"\d+[.,]\d+", row[0])) for row in rows)
-    is_filled = 2 * sum(bool(row[-1]) for row in rows) > len(rows) > 2 * n_fractions
-    return is_filled and len({row[0] for row in rows}) == len(rows) > 1
+    if not 2 * sum(bool(row[-1]) for row in rows) > len(rows) > 2 * n_fractions:
+        return False
+    if len(rows) == 1:
+        raise ValueError(
+            f"line {body[0][0]} has a cell more than the header, and one row does not show "
+            "whether that is a row name. Give each column a name."
+        )
+    return len({row[0] for row in rows}) == len(rows)
+
+
+def _are_row_names(body: list[Record], quoted: Collection[int]) -> bool:
+    """R quotes them, even if they are numbers, and no two are the same."""
+    is_distinct = 0 < len({cells[0] for _, cells in body}) == len(body)
+    has_last = any(cells[-1] for _, cells in body)
+    are_digits = all(re.fullmatch(r"\d+(\.\d+)?", cells[0]) for _, cells in body)
+    # A quoted first column and a separator at each line's end would look the same.
+    return is_distinct and all(line in quoted for line, _ in body) and (has_last or are_digits)
 
 
 def _rows_below(sample: list[Record], at: int, width: int) -> list[list[str]]:
@@ -198,15 +277,6 @@ def _rows_below(sample: list[Record], at: int, width: int) -> list[list[str]]:
 
 def _n_filled(cells: list[str]) -> int:
     return len(cells) - cells.count("")
-
-
-def _is_number(cell: str) -> bool:
-    """Or a date: whatever is written in digits."""
-    return bool(_NUMBER.fullmatch(cell))
-
-
-def is_word(cell: str) -> bool:
-    return not _is_number(cell) and cell.lower() not in NO_FEATURE
 
 
 def position_names(count: int) -> list[str]:

@@ -18,11 +18,11 @@ from softmargin._runtime.cluster.checksums import with_checksums
 from softmargin._runtime.cluster.partitions import Partitions
 from softmargin._runtime.cluster.pieces import Pieces
 from softmargin._tables.cells.dates import date_readings
-from softmargin._tables.cells.labels import label_keys
+from softmargin._tables.cells.labels import class_spellings, keys_of_classes, respelled
 from softmargin._tables.cells.number_marks import decimal_readings
-from softmargin._tables.cells.values import class_keys, counted, listed, numbers, shown
+from softmargin._tables.cells.values import counted, listed, numbers, shown
 from softmargin._tables.data_file import PARQUET
-from softmargin._tables.formats.parquet import SAVED_INDEXES, typed_table, typed_text
+from softmargin._tables.formats.parquet import scan, typed_table, typed_text
 from softmargin._tables.notes import Notes
 from softmargin._tables.reading import Reading
 from softmargin._workflow.data.cluster_paths import matching_files
@@ -31,11 +31,11 @@ from softmargin._workflow.data.dataset import (
     Dataset,
     Layout,
     about,
-    column_position,
     from_frame,
 )
+from softmargin._workflow.data.layout import chosen_target, with_forms
 from softmargin._workflow.data.review import odd_cells
-from softmargin._workflow.data.target import LabeledRows, typed_labels
+from softmargin._workflow.data.target import LabeledRows, marked_if_classes, typed_labels
 from softmargin._workflow.table_model import file_digest
 
 _CELLS_A_PARTITION = 8_000_000
@@ -62,34 +62,37 @@ class ClusterSource:
     @classmethod
     def of(cls, pattern: Path, target: str | None, reading: Reading) -> "ClusterSource":
         paths = matching_files(pattern)
-        schemas, lengths = zip(*Pieces.of_values(paths).map(_describe).compute(), strict=True)
+        described = Pieces.of_values(paths).map(_describe).compute()
+        schemas, lengths, indexes = zip(*described, strict=True)
         notes = Notes()
-        if indexes := {name for each in schemas for name in each if name.startswith(SAVED_INDEXES)}:
-            notes.add(f"Left out the saved index, {listed(sorted(indexes))}.")
-            schemas = tuple({n: each[n] for n in each if n not in indexes} for each in schemas)
+        # Some files of one frame may store an index that others leave implied.
+        if partial := {x for each in indexes for x in each if any(x not in s for s in schemas)}:
+            notes.add(f"Left out the saved index, {listed(sorted(partial))}.")
+            schemas = tuple({n: each[n] for n in each if n not in partial} for each in schemas)
         if any("=" in path.parent.name for path in paths):
             notes.add("A folder's name, such as year=2024, is not read as a column.")
         for path, schema in zip(paths, schemas, strict=True):
             if odd := schema.keys() ^ schemas[0].keys():
                 raise ValueError(f"{path} and {paths[0]} do not both have {listed(sorted(odd))}.")
-        with about(paths[0]):
-            columns = typed_table(pl.DataFrame(schema=schemas[0]), notes).cells.columns
-            if len(columns) < 2:
+        first = next((path for path, n in zip(paths, lengths, strict=True) if n), None)
+        if first is None:
+            raise ValueError(f"{pattern}: there are column names but no rows.")
+        (head,) = Pieces.of_values([first]).map(_head, list(schemas[0])).compute()
+        with about(first):
+            table = typed_table(head, notes, indexes={x for each in indexes for x in each})
+            if len(columns := table.cells.columns) < 2:
                 raise ValueError("a model needs a target and features, and so two columns.")
-            if target is None:
-                target = columns[-1]
-                notes.add(
-                    f"The target is the last column, {shown(target)}; --target picks another."
-                )
-            target = columns[column_position(target, columns)]
-        layout = Layout(
-            PARQUET, target, columns, True, decimal=reading.decimal, dates=reading.dates
-        )
+            target = chosen_target(table, columns, target, None, notes)
+            layout = Layout(
+                PARQUET, target, columns, True, decimal=reading.decimal, dates=reading.dates
+            )
+            layout = with_forms(layout.with_flags(reading), table, notes)
         names = dict(zip(schemas[0], columns, strict=True))
+        as_text = {target, *layout.literal, *(columns if layout.missing else ())}
         numeric = [
             name
             for own, name in names.items()
-            if name != target and all(_is_plain_number(schema[own]) for schema in schemas)
+            if name not in as_text and all(_is_plain_number(schema[own]) for schema in schemas)
         ]
         size = max(1, _CELLS_A_PARTITION // len(columns))
         spans = [
@@ -97,8 +100,6 @@ class ClusterSource:
             for path, length in zip(paths, lengths, strict=True)
             for first in range(0, length, size)
         ]
-        if not spans:
-            raise ValueError(f"{pattern}: there are column names but no rows.")
         return cls(pattern, spans, layout, names, numeric, notes.lines())
 
     @property
@@ -108,12 +109,13 @@ class ClusterSource:
     def read(self, span: Span) -> Dataset:
         path, first, n_rows = span
         with about(path), _readable():
-            frame = _scan(path).slice(first, n_rows).collect()
+            frame = scan(path)[0].slice(first, n_rows).collect()
         columns = {name: frame.get_column(own).alias(name) for own, name in self.names.items()}
         plain = {name: columns.pop(name) for name in self.numeric}
         with about(path):
             for cells in columns.values():
-                _refuse_two_readings(cells, self.layout, first + 1)
+                if cells.name not in self.layout.literal:
+                    _refuse_two_readings(cells, self.layout, first + 1)
         data = from_frame(path, pl.DataFrame(columns), self.layout, first + 1)
         plain = {name: _as_float(cells) for name, cells in plain.items()}
         found = plain | {cells.name: cells for cells in data.X}
@@ -125,7 +127,8 @@ class ClusterSource:
 
     def some_labels(self, seed: int) -> pl.Series:
         labels = self._text_labeled.transformed(_labels_alone)
-        return labels.sample(_LABELS_FOR_THE_TASK, seed).y.to_series()
+        some = labels.sample(_LABELS_FOR_THE_TASK, seed).y.to_series()
+        return marked_if_classes(some, self.layout)
 
     def labeled(self, task: str, *, count_unreadable: bool) -> LabeledRows:
         rows, target, notes = self._text_labeled, self.layout.target, self.notes.copy()
@@ -136,7 +139,7 @@ class ClusterSource:
         )
         if task == REGRESSION:
             return replace(found, X=_with_quantities(rows, target))
-        return _with_classes(found, target)
+        return _with_classes(found, target, target in self.layout.literal)
 
     def cell_notes(self, encoder: Any) -> list[str]:
         path, first, n_rows = self.spans[0]
@@ -150,8 +153,8 @@ class ClusterSource:
     def saved_layout(self, rows: LabeledRows) -> Layout:
         if not rows.spellings:
             return self.layout
-        texts = pl.Series(list(rows.spellings.values()))
-        return replace(self.layout, labels=texts.filter(numbers(texts).is_null()).to_list())
+        counts = {rows.spellings[key]: n_rows for key, n_rows in rows.class_counts.items()}
+        return replace(self.layout, labels=class_spellings(counts, literal=True))
 
     @cached_property
     def _text_labeled(self) -> Partitions:
@@ -197,10 +200,6 @@ def _refuse_two_readings(cells: pl.Series, layout: Layout, first_row: int) -> No
             )
 
 
-def _scan(path: Path) -> pl.LazyFrame:
-    return pl.scan_parquet(path, glob=False, hive_partitioning=False)
-
-
 @contextmanager
 def _readable() -> Iterator[None]:
     try:
@@ -214,9 +213,18 @@ def _readable() -> Iterator[None]:
         ) from None
 
 
-def _describe(path: Path) -> tuple[dict[str, Any], int]:
+def _describe(path: Path) -> tuple[dict[str, Any], int, list[str]]:
+    """The file's schema, its number of rows, and the names of its saved index."""
     with about(path), _readable():
-        return dict(_scan(path).collect_schema()), _scan(path).select(pl.len()).collect().item()
+        frame, indexes = scan(path)
+        return dict(frame.collect_schema()), frame.select(pl.len()).collect().item(), indexes
+
+
+def _head(path: Path, names: list[str]) -> pl.DataFrame:
+    with about(path), _readable():
+        n_rows = min(_REVIEWED_ROWS, max(_CELLS_A_PARTITION // 10 // len(names), 10))
+        frame = scan(path)[0].head(n_rows).collect()
+        return pl.DataFrame([frame.get_column(name) for name in names])
 
 
 def _is_plain_number(dtype: Any) -> bool:
@@ -259,15 +267,17 @@ def _quantities(part: Part, target: str) -> Part:
     return replace(part, y=values.to_numpy())
 
 
-def _with_classes(rows: LabeledRows, target: str) -> LabeledRows:
-    """Labels that differ only in case, spaces or the form of a number become one class."""
+def _with_classes(rows: LabeledRows, target: str, is_literal: bool) -> LabeledRows:
+    """The spellings of a class become one, as they do in a local file."""
     found = rows.X.apply(_label_counts, target).reduce(total)
     texts = pl.Series(sorted(found, key=lambda text: (-found[text], text)))
-    firsts: dict[str, tuple[str, str]] = {}
-    key_of, counts = {}, Counter[str]()
-    for text, alike, key in zip(texts, label_keys(texts), class_keys(texts), strict=True):
-        key_of[text] = firsts.setdefault(alike, (key, text))[0]
-        counts[key_of[text]] += found[text]
+    usual = class_spellings(found, literal=is_literal)
+    key_of = dict(zip(texts, keys_of_classes(respelled(texts, usual), usual), strict=True))
+    spellings: dict[str, str] = {}
+    counts = Counter[str]()
+    for text, key in key_of.items():
+        spellings.setdefault(key, text)
+        counts[key] += found[text]
     _require_few(len(counts), MAX_CLASSES, target)
     if len(counts) < 2:
         raise ValueError(f"The target, {shown(target)}, has only one class, {shown(texts[0])}.")
@@ -277,7 +287,7 @@ def _with_classes(rows: LabeledRows, target: str) -> LabeledRows:
     return replace(
         rows,
         X=rows.X.transformed(_classes, places, labels),
-        spellings=dict(firsts.values()),
+        spellings=spellings,
         class_counts=dict(sorted(counts.items())),
     )
 

@@ -10,43 +10,33 @@ import numpy as np
 import polars as pl
 
 from softmargin._runtime.arrays import Floats, Indices, Mask
+from softmargin._tables.cells.column_forms import without_gap_marks
 from softmargin._tables.cells.conventions import Conventions
-from softmargin._tables.cells.labels import respelled, usual_spellings
+from softmargin._tables.cells.labels import (
+    class_spellings,
+    label_counts,
+    na_is_a_class,
+    read_labels,
+    respelled,
+)
 from softmargin._tables.cells.number_marks import plain_numbers
-from softmargin._tables.cells.values import counted, find_columns, label_text, listed, shown
+from softmargin._tables.cells.quantities import without_unit
+from softmargin._tables.cells.values import counted, find_columns, label_text, numbers
 from softmargin._tables.data_file import CSV as CSV
 from softmargin._tables.data_file import LIBSVM as LIBSVM
-from softmargin._tables.data_file import PARQUET, DataFile, opened
+from softmargin._tables.data_file import DataFile, opened
 from softmargin._tables.formats.libsvm import SparseTable, joined, libsvm_tables
 from softmargin._tables.formats.parquet import typed_table
-from softmargin._tables.layout.header import Expected, is_unnamed
+from softmargin._tables.layout.header import Expected
 from softmargin._tables.layout.odd_rows import note_empty_rows, review_lengths
 from softmargin._tables.layout.records import Table
 from softmargin._tables.notes import Notes
 from softmargin._tables.reading import DETECT, Reading
+from softmargin._workflow.data.layout import Layout as Layout
+from softmargin._workflow.data.layout import column_position as column_position
+from softmargin._workflow.data.layout import group_name, training_layout, with_forms
 
 MAX_CLASSES = 1000
-
-
-@dataclass(frozen=True)
-class Layout:
-    """How the training file was laid out, so that later files are read in the same way.
-
-    Model files hold these fields, so a new one needs a default.
-    """
-
-    format: str
-    target: str = "label"
-    columns: list[str] | None = None
-    has_header: bool = False
-    first_index: int = 1
-    last_index: int | None = None
-    group: str | None = None
-    labels: list[str] | None = None  # the usual spelling of each class that is no number
-    separator: str | None = None
-    encoding: str | None = None
-    decimal: str | None = None
-    dates: str | None = None
 
 
 @dataclass(frozen=True)
@@ -56,7 +46,7 @@ class Dataset:
     `labels` is null where a row has none, and None where the file has no target column.
     `written` has the file's columns (for LIBSVM text, the label) as the user wrote them.
     `broken` marks the rows of the wrong length, whose label cannot be located.
-    `categorical` names the columns that the file declares to be codes.
+    `categorical` names the features whose cells are categories just as written.
     `votes` has each row's support for a guessed way of reading the file, as in `Convention`.
     """
 
@@ -82,13 +72,6 @@ def about(path: Path) -> Iterator[None]:
         raise ValueError(f"{path}: {error}") from error
 
 
-def column_position(name: str, names: list[str]) -> int:
-    (position,) = find_columns([name], names)
-    if position is None:
-        raise ValueError(f"no column is named {shown(name)}. The columns are {listed(names, 40)}.")
-    return position
-
-
 def read_training(
     path: Path, target: str | None, reading: Reading = DETECT, *, group: str | None = None
 ) -> Dataset:
@@ -102,25 +85,36 @@ def read_training(
             last_index = rows.first_index + rows.rows.shape[1] - 1
             layout = Layout(LIBSVM, first_index=rows.first_index, last_index=last_index)
             return _from_libsvm(path, rows, layout, file.notes)
-        table = _whole(file, Expected([name for name in (target, group) if name]))
-        layout = _training_layout(file, table, target, group)
-        conventions = Conventions(reading, file.separator)
-        data = _from_table(path, table, layout, conventions, file.notes)
-    assert data.labels is not None
-    spellings = usual_spellings(data.labels)
-    layout = replace(
-        layout,
-        labels=spellings if len(spellings) <= MAX_CLASSES else None,
-        decimal=conventions.decimal.learned,
-        dates=conventions.dates.learned,
-    )
+        table = whole_table(file, Expected([name for name in (target, group) if name]))
+        layout = training_layout(file, table, target, group, reading)
+        return training_data(path, table, layout, reading, file.notes)
+
+
+def training_data(
+    path: Path, table: Table, layout: Layout, reading: Reading, notes: Notes
+) -> Dataset:
+    """The table's rows, with a layout that has learned its classes, decimal mark and date order."""
+    conventions = Conventions(reading, layout.separator)
+    data = _from_table(path, table, layout, conventions, notes, is_training=True)
+    layout = replace(layout, decimal=conventions.decimal.learned, dates=conventions.dates.learned)
+    labels = data.labels
+    if labels is not None:
+        spellings = _spellings(labels, layout.target in layout.literal)
+        labels = respelled(labels, spellings)
+        layout = replace(layout, labels=spellings if len(spellings) <= MAX_CLASSES else None)
     return replace(
         data,
-        labels=respelled(data.labels, spellings),
+        labels=labels,
         layout=layout,
-        categorical=tuple(sorted(table.coded.intersection(data.X.columns))),
+        categorical=tuple(name for name in layout.literal if name != layout.target),
         votes=conventions.decimal.votes | conventions.dates.votes,
     )
+
+
+def _spellings(labels: pl.Series, is_literal: bool) -> list[str]:
+    if labels.n_unique() > 10 * MAX_CLASSES:
+        return []
+    return class_spellings(label_counts(labels), literal=is_literal)
 
 
 def read_for_model(
@@ -131,9 +125,10 @@ def read_for_model(
         if _is_sparse(file, layout):
             _refuse_sparse_groups(group)
             return next(_sparse_for_model(path, file, layout, reading, whole=True))
-        table = _named_for(_whole(file, _expected(layout)), layout, file.notes)
+        table = _named_for(whole_table(file, layout.expected()), layout, file.notes)
+        layout = _for_later_file(layout, table, reading, file.notes)
         if group is not None:
-            layout = replace(layout, group=_group_name(group, table, layout.target))
+            layout = replace(layout, group=group_name(group, table, layout.target))
         return _from_table(
             path, table, layout, _conventions(file.separator, layout, reading), file.notes
         )
@@ -153,10 +148,12 @@ def stream_for_model(
             yield from _sparse_for_model(path, file, layout, reading, whole=False)
         else:
             conventions, wanted = None, replace(layout, columns=list(needed), group=None)
-            for table in file.tables(_expected(layout, categories)):
-                conventions = conventions or _conventions(file.separator, layout, reading)
+            for table in file.tables(replace(layout.expected(categories), keeps_totals=True)):
                 note_empty_rows(table, "Predicted {}, all of whose values are missing", file.notes)
                 table = _named_for(table, layout, file.notes)
+                if conventions is None:
+                    conventions = _conventions(file.separator, layout, reading)
+                    wanted = _for_later_file(wanted, table, reading, file.notes)
                 yield _from_table(path, table, wanted, conventions, file.notes)
         notes += file.notes.lines()
 
@@ -170,8 +167,14 @@ def from_frame(path: Path, frame: pl.DataFrame, layout: Layout, first_row: int =
         return _from_table(path, table, layout, conventions, notes)
 
 
-def _expected(layout: Layout, categories: Collection[str] = ()) -> Expected:
-    return Expected(layout.columns or [], layout.has_header, [*categories, *(layout.labels or [])])
+def _for_later_file(layout: Layout, table: Table, reading: Reading, notes: Notes) -> Layout:
+    """A model that was fitted in Python has seen no file, and so takes its units from this one."""
+    if reading.literal:
+        raise ValueError("--literal is for `softmargin fit`, and the model remembers it.")
+    layout = layout.with_flags(reading)
+    if layout.units is not None or layout.version == 1:
+        return layout
+    return replace(layout, units=with_forms(layout, table, notes).units)
 
 
 def _conventions(separator: str | None, layout: Layout, reading: Reading) -> Conventions:
@@ -179,52 +182,12 @@ def _conventions(separator: str | None, layout: Layout, reading: Reading) -> Con
     return Conventions(reading, separator, training)
 
 
-def _whole(file: DataFile, expected: Expected) -> Table:
+def whole_table(file: DataFile, expected: Expected) -> Table:
     table = Table.joined(file.tables(expected))
     empty = note_empty_rows(table, "Skipped {}", file.notes)
     if empty.all():
         raise ValueError("the file has column names but no values.")
     return table.where(~empty) if empty.any() else table
-
-
-def _training_layout(file: DataFile, table: Table, target: str | None, group: str | None) -> Layout:
-    names = table.cells.columns
-    # A separator at the end of each line leaves an empty column.
-    while len(names) > 1 and (is_unnamed(names[-1]) or not table.has_header):
-        if (table.cells.to_series(len(names) - 1).alias("") != "").any():
-            break
-        names.pop()
-    if len(names) < 2:
-        cure = " If the file has more, give their separator with --separator."
-        raise ValueError(
-            f"there is only one column, {shown(names[0])}, and a model needs a target and "
-            f"features.{cure if file.format == CSV else ''}"
-        )
-    if target is None:
-        aside = group and names[column_position(group, names)]
-        others = [name for name in names if name != aside]
-        if file.format == PARQUET:  # pandas puts its index last
-            others.sort(key=lambda name: not is_unnamed(name))
-        target = others[-1]
-        file.notes.add(f"The target is the last column, {shown(target)}; --target picks another.")
-    target = names[column_position(target, names)]
-    return Layout(
-        file.format,
-        target,
-        names,
-        table.has_header,
-        group=None if group is None else _group_name(group, table, target),
-        separator=file.separator,
-        encoding=file.guessed_encoding,
-    )
-
-
-def _group_name(group: str, table: Table, target: str) -> str:
-    names = table.cells.columns
-    position = column_position(group, names)
-    if [position] == find_columns([target], names):
-        raise ValueError(f"--group {shown(group)} is the target. Name the column with the groups.")
-    return names[position]
 
 
 def _named_for(table: Table, layout: Layout, notes: Notes) -> Table:
@@ -245,33 +208,79 @@ def _named_for(table: Table, layout: Layout, notes: Notes) -> Table:
         )
     if table.has_header:
         notes.add("The training file had no names, so the columns go by position.")
-    return replace(
-        table,
-        cells=pl.DataFrame(dict(zip(names, cells, strict=True))),
-        typed=frozenset(name for name, old in zip(names, own, strict=False) if old in table.typed),
-    )
+    return table.renamed(names)
 
 
 def _from_table(
-    path: Path, table: Table, layout: Layout, conventions: Conventions, notes: Notes
+    path: Path,
+    table: Table,
+    layout: Layout,
+    conventions: Conventions,
+    notes: Notes,
+    *,
+    is_training: bool = False,
 ) -> Dataset:
     review_lengths(table, notes)
     own = table.cells.columns
     names = list(dict.fromkeys([*(layout.columns or []), *filter(None, [layout.group])]))
     places = dict(zip(names, find_columns(names, own), strict=True))
-    columns = {name: table.cells.to_series(at) for name, at in places.items() if at is not None}
-    groups = columns.pop(layout.group, None) if layout.group else None
-    typed = {name for name, cells in columns.items() if cells.name in table.typed}
-    columns = conventions.plain(columns, typed, table.lines, notes)
+    found = {name: at for name, at in places.items() if at is not None}
+    groups = table.cells.to_series(found.pop(layout.group)) if layout.group in found else None
+    columns = _plain_columns(table, found, layout, conventions, notes)
     labels = broken = None
-    if (at := places.get(layout.target)) is not None:
+    if (at := found.get(layout.target)) is not None:
         broken = (table.surplus > 0) | (len(own) + table.surplus <= at)
         cells = columns.pop(layout.target).alias("")
-        cells = plain_numbers(cells) if layout.target in typed else cells  # text among numbers
-        labels = respelled(label_text(cells), layout.labels or [])
+        if own[at] in table.declared.numbers:  # text among numbers
+            cells = plain_numbers(cells)
+        classes = [*(layout.labels or [])]
+        if layout.version > 1:
+            is_text = own[at] in table.declared.text
+            classes += _classes_like_gaps(cells, layout, is_text, is_training, notes)
+        labels = respelled(read_labels(cells, classes), layout.labels or [])
         labels = labels.set(pl.Series(broken), None)
     X = pl.DataFrame(columns)
     return Dataset(path, X, labels, table.cells, table.lines, layout, notes.lines(), groups, broken)
+
+
+def _plain_columns(
+    table: Table, places: dict[str, int], layout: Layout, conventions: Conventions, notes: Notes
+) -> dict[str, pl.Series]:
+    """The columns at `places`: gaps emptied and, unless literal, with plain numbers and dates."""
+    own, literal = table.cells.columns, set(layout.literal)
+    as_written = literal.union(places) if layout.version == 1 else literal
+    columns = [
+        (
+            table.column(at)
+            if name in literal or name == layout.target
+            else table.cells.to_series(at)
+        ).alias(name)
+        for name, at in places.items()
+    ]
+    columns = without_gap_marks(columns, layout.missing, as_written, table.lines, notes)
+    found = dict(zip(places, columns, strict=True))
+    for name, unit in (layout.units or {}).items():
+        if name in found:
+            found[name] = without_unit(found[name].alias(""), unit)
+    typed = {name for name, at in places.items() if own[at] in table.declared.numbers}
+    guessed = {name: cells for name, cells in found.items() if name not in literal}
+    return found | conventions.plain(guessed, typed, table.lines, notes)
+
+
+def _classes_like_gaps(
+    cells: pl.Series, layout: Layout, is_text: bool, is_training: bool, notes: Notes
+) -> list[str]:
+    """The labels, such as NA, that elsewhere would mean "missing" but here name a class."""
+    labels = label_text(cells)
+    doubtful = cells.filter(labels.is_null() & (cells != "")).unique().to_list()
+    if not doubtful or layout.target in layout.literal:
+        return doubtful
+    if is_text and 2 * numbers(labels).count() < labels.count():
+        return doubtful
+    if is_training and "NA" in doubtful and na_is_a_class(label_counts(cells)):
+        notes.add("The label NA is taken as a class, like the other codes; or give --missing NA.")
+        return ["NA"]
+    return []
 
 
 def _is_sparse(file: DataFile, layout: Layout) -> bool:

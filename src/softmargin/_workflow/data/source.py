@@ -15,6 +15,7 @@ from softmargin._workflow.data.target import (
     check_learnable,
     given_labels,
     labeled_sample,
+    marked_if_classes,
 )
 from softmargin._workflow.table_model import file_digest
 
@@ -30,7 +31,7 @@ class Source(Protocol):
         """Within this, an error begins with the file's name."""
 
     def some_labels(self, seed: int) -> pl.Series:
-        """Enough labels, as text, to guess the task from."""
+        """Enough labels, as text, to guess the task from. Categorical if they are classes."""
 
     def labeled(self, task: str, *, count_unreadable: bool) -> LabeledRows:
         """The rows to learn from, with all notes on how they were read."""
@@ -61,7 +62,7 @@ class LocalSource:
         return about(self.path)
 
     def some_labels(self, seed: int) -> pl.Series:
-        return given_labels(self.data).drop_nulls()
+        return marked_if_classes(given_labels(self.data).drop_nulls(), self.layout)
 
     def labeled(self, task: str, *, count_unreadable: bool) -> LabeledRows:
         rows = labeled_sample(self.data, task, count_unreadable=count_unreadable)

@@ -9,10 +9,8 @@ import polars as pl
 from softmargin._auto.models import CLASSIFICATION, REGRESSION
 from softmargin._runtime.arrays import Floats, Indices, Mask
 from softmargin._runtime.errors import UnfittableError
-from softmargin._tables.cells.labels import label_keys
+from softmargin._tables.cells.labels import keys_of_classes, label_keys
 from softmargin._tables.cells.values import (
-    by_distinct,
-    class_keys,
     counted,
     feature_text,
     label_text,
@@ -20,7 +18,7 @@ from softmargin._tables.cells.values import (
     numbers,
     shown,
 )
-from softmargin._workflow.data.dataset import MAX_CLASSES, Dataset, column_position
+from softmargin._workflow.data.dataset import MAX_CLASSES, Dataset, Layout, column_position
 
 _SURELY_CLASSES, _LIKELY_CLASSES, _POSSIBLY_CLASSES = 20, 50, 100
 _RARE = 5
@@ -78,6 +76,12 @@ class LabeledRows:
                     "Too few rows show how this file writes its numbers or dates. "
                     f"Say it with {flag}"
                 )
+
+
+def marked_if_classes(labels: pl.Series, layout: Layout) -> pl.Series:
+    """The labels as a Categorical, if the file or the user has said that they are classes."""
+    is_coded = numbers(pl.Series(layout.labels or [], dtype=pl.String)).count() > 0
+    return labels.cast(pl.Categorical) if is_coded or layout.target in layout.literal else labels
 
 
 def likely_task(labels: pl.Series) -> str:
@@ -147,13 +151,14 @@ def labeled_sample(data: Dataset, task: str, *, count_unreadable: bool = False) 
     if task == REGRESSION:
         values = numbers(labels)
         return replace(found, y=values.fill_null(values.median()).to_numpy())
-    keys = by_distinct(class_keys, labels)
+    keys = keys_of_classes(labels, data.layout.labels or [])
     spellings, merged = _spellings(keys, written)
     counts = dict(sorted(keys.drop_nulls().alias("key").value_counts().iter_rows()))
     if keys.has_nulls():
         keys = keys.fill_null(keys.drop_nulls().mode().min())
     y = keys.to_numpy()
-    return replace(found, y=y, notes=notes + merged, spellings=spellings, class_counts=counts)
+    notes += merged + _kept_apart(list(counts))
+    return replace(found, y=y, notes=notes, spellings=spellings, class_counts=counts)
 
 
 def _unreadable(
@@ -193,8 +198,19 @@ def _spellings(keys: pl.Series, written: pl.Series) -> tuple[dict[str, str], lis
     for key, spelling, _ in counts.iter_rows():
         forms.setdefault(key, []).append(spelling)
     merged = "; ".join(listed(each) for each in forms.values() if len(each) > 1)
-    notes = [f"These spellings are one class each: {merged}."] if merged else []
+    notes = (
+        [f"These spellings are one class each: {merged}. --literal keeps them apart."]
+        if merged
+        else []
+    )
     return {key: each[0] for key, each in forms.items()}, notes
+
+
+def _kept_apart(classes: list[str]) -> list[str]:
+    texts = pl.Series(classes, dtype=pl.String)
+    if alike := texts.filter(label_keys(texts).is_duplicated()).to_list():
+        return [f"These labels are alike, but are taken as different classes: {listed(alike, 20)}."]
+    return []
 
 
 def _groups(data: Dataset, rows: Indices) -> Any:
@@ -234,7 +250,8 @@ def check_learnable(sample: LabeledRows, task: str, target: str) -> list[str]:
 
 
 def typed_labels(y: Any) -> Any:
-    """Integers if every label is one, as pandas and Polars read them; otherwise text."""
+    """Integers if every label is one, written plainly; otherwise text, such as 058."""
     text = pl.Series(y, dtype=pl.String)
     whole = text.cast(pl.Int64, strict=False)
-    return np.asarray(y, dtype=str) if whole.has_nulls() else whole.to_numpy()
+    is_plain = not whole.has_nulls() and (whole.cast(pl.String) == text).all()
+    return whole.to_numpy() if is_plain else np.asarray(y, dtype=str)
