@@ -41,8 +41,7 @@ def _find_blas(has_scipy: bool) -> tuple[Any, Any]:
     from threadpoolctl import ThreadpoolController
 
     blas = ThreadpoolController().select(user_api="blas")
-    per_thread: list[str] = []
-    shared: list[str] = []
+    per_thread, shared = [], []
     for library in blas.info():
         is_local = library["internal_api"] == "mkl" or library.get("threading_layer") == "openmp"
         (per_thread if is_local else shared).append(library["filepath"])
@@ -138,12 +137,14 @@ class Workers:
     ) -> list[Result]:
         """Results in order. The caller works too, so Ctrl-C lands between two of its items.
 
-        After an error no item is begun; `on_error` can ask those under way to stop.
+        After an error no item is begun, and `on_error` can ask those under way to stop. The first
+        error is the one raised, since that request may cause others.
         """
         pending = list(enumerate(items))[::-1]
         if self._pool is None or len(pending) < 2:
             return [function(item) for _, item in reversed(pending)]
         results: list[Any] = [None] * len(pending)
+        errors: list[BaseException] = []
 
         def drain() -> None:
             while True:
@@ -156,15 +157,17 @@ class Workers:
         def guarded(work: Callable[[], object]) -> None:
             try:
                 work()
-            except BaseException:
+            except BaseException as error:
+                errors.insert(0 if isinstance(error, KeyboardInterrupt) else len(errors), error)
                 pending.clear()
                 on_error()
-                raise
 
         n_helpers = min(self.count, len(pending)) - 1
         helpers = [self._pool.submit(guarded, drain) for _ in range(n_helpers)]
         guarded(drain)
         for helper in helpers:
-            if not helper.cancel():
+            if not helper.cancel() and not errors:
                 guarded(helper.result)
+        if errors:
+            raise errors[0]
         return results
