@@ -27,6 +27,10 @@ _OPENML = {
     "spambase": ("spambase", None),
     "w8a": ("w8a", 49749),
 }
+REGRESSION = {
+    *("abalone", "california", "concrete", "cpu_act", "cpusmall", "diamonds"),
+    "wine_quality_white",
+}
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 import softmargin as sm
 from softmargin._runtime import jit
 from softmargin._runtime.deadline import Deadline
+from softmargin._solvers.qp import rounds as qp_rounds
 from softmargin._solvers.qp.descent import Descent
 from tests.kernel_machines.problems import (
     MACHINES,
@@ -58,6 +59,7 @@ def test_an_asymmetric_matrix_is_averaged_with_a_warning():
 
 @pytest.mark.parametrize("kind", MACHINES)
 @pytest.mark.parametrize("n", [80, 3200])
+@pytest.mark.usefixtures("each_method")
 def test_max_iter(kind, n):
     X, quantity, labels = overlapping(n=n)
     with pytest.warns(ConvergenceWarning, match="max_iter"):
@@ -68,6 +70,7 @@ def test_max_iter(kind, n):
 @pytest.mark.parametrize("kind", MACHINES)
 @pytest.mark.parametrize("n_looks", [0, 3, 12])
 def test_time_may_run_out_at_any_point(kind, n_looks, monkeypatch):
+    monkeypatch.setattr("softmargin._gram.binding._LARGEST_SMALL_SET", 0)
     looks = iter(range(10**9))
     monkeypatch.setattr(Deadline, "passed", property(lambda _: next(looks) >= n_looks))
     X, quantity, labels = overlapping(n=3200)
@@ -78,22 +81,25 @@ def test_time_may_run_out_at_any_point(kind, n_looks, monkeypatch):
     assert model.fit_status_ == 1
 
 
-@pytest.mark.parametrize("n_classes", [2, 6])
-def test_ctrl_c_ends_a_fit_on_all_threads(n_classes, monkeypatch):
-    X, _, y = overlapping(n=3000, n_classes=n_classes)
+@pytest.mark.parametrize(
+    ("n", "n_classes", "owner", "name"),
+    [(20_000, 2, Descent, "_smo_round"), (3000, 12, qp_rounds, "advance")],
+)
+def test_ctrl_c_ends_a_fit_on_all_threads(n, n_classes, owner, name, monkeypatch):
+    X, _, y = overlapping(n=n, n_classes=n_classes)
     model, rounds = sm.SVC(n_jobs=2).fit(X[:100], y[:100]), []
-    one_round = Descent._smo_round
+    one_round = getattr(owner, name)
 
     def interrupted(*arguments):
         rounds.append(1)
         if len(rounds) == 2:
             raise KeyboardInterrupt
-        one_round(*arguments)
+        return one_round(*arguments)
 
-    monkeypatch.setattr(Descent, "_smo_round", interrupted)
+    monkeypatch.setattr(owner, name, interrupted)
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, y)
-    assert len(rounds) < 10
+    assert len(rounds) < 6
     assert model.shape_fit_ == (100, 3)
 
 
@@ -114,10 +120,12 @@ def test_ctrl_c_during_compilation_is_kept_until_after_it():
     assert reached
 
 
-def test_no_pair_is_begun_after_the_deadline(monkeypatch):
-    X, _, y = overlapping(n_classes=5)
-    monkeypatch.setattr(Deadline, "passed", True)
-    monkeypatch.delattr("softmargin._gram.binding.KernelRows.gram")
-    with pytest.warns(ConvergenceWarning, match="max_time"):
-        model = sm.SVC(probability=True, max_time=100).fit(X, y)
-    assert_allclose(model.predict_proba(X), 0.2)
+@pytest.mark.parametrize("model", [sm.SVC(probability=True), sm.NuSVC(nu=0.2)])
+def test_pairs_that_there_was_no_time_for_are_trained_on_a_sample(model):
+    rng, y = np.random.default_rng(0), np.arange(12_000) % 30
+    X = 3 * rng.normal(size=(30, 10))[y] + rng.normal(size=(len(y), 10))
+    with pytest.warns(ConvergenceWarning) as caught:
+        model.set_params(max_time=1e-9).fit(X, y)
+    assert "435 of the 435 pairs" in str(caught[0].message)
+    assert (model.fit_status_, model.n_support_.max() < 200) == (1, True)
+    assert model.score(X[:600], y[:600]) > 0.97

@@ -155,6 +155,7 @@ def test_the_gap_of_a_loose_fit_brackets_the_optimum(settings):
         (2500, 150, 10.0, 1e-3, {"cache_size": 1e6}),
     ],
 )
+@pytest.mark.usefixtures("each_method")
 def test_converged_means_optimal_on_the_true_kernel(n, d, C, tol, settings):
     X, _, labels = overlapping(n=n, d=d)
     X[:, 1:-1] /= d
@@ -171,6 +172,7 @@ def test_more_kernel_values_than_32_bits_can_count():
 
 @pytest.mark.parametrize("n", [150, 1700])
 @pytest.mark.parametrize("kind", MACHINES)
+@pytest.mark.usefixtures("each_method")
 def test_the_answers_are_scikit_learns(kind, n):
     X, quantity, labels = overlapping(n=n, n_classes=4)
     y, peer = target_for(kind, quantity, labels), getattr(sklearn.svm, kind.__name__)

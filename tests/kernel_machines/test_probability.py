@@ -7,6 +7,7 @@ from sklearn.linear_model import LogisticRegression
 import softmargin as sm
 from softmargin._predictors.coupling import Sigmoids
 from softmargin._problems import calibration
+from softmargin._solvers.qp import RowSets
 from tests.kernel_machines.problems import overlapping
 
 
@@ -67,8 +68,8 @@ def test_the_sigmoid_is_logistic_regression_on_softened_labels():
     soft = np.where(y, 101 / 102, 1 / 102)
     peer = LogisticRegression(C=np.inf, tol=1e-10)
     peer.fit(np.tile(X[:, :1], (2, 1)), np.repeat([1, 0], 200), np.r_[soft, 1 - soft])
-    found = calibration.fit_sigmoid(X[:, 0], y > 0, np.ones(200))
-    assert_allclose(found, [-peer.coef_[0, 0], -peer.intercept_[0]], atol=1e-5)
+    found = calibration.fit_sigmoids(RowSets.single(np.arange(200)), X[:, 0], y > 0, np.ones(200))
+    assert_allclose(np.ravel(found), [-peer.coef_[0, 0], -peer.intercept_[0]], atol=1e-5)
 
 
 def test_coupling_recovers_consistent_pairs():

@@ -1,6 +1,7 @@
-"""Building the Gram operator that suits a kernel and its rows."""
+"""Building the Gram operator, or the source of single rows, that suits a kernel and its rows."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,14 +11,19 @@ import scipy.sparse as sp
 from softmargin import kernels
 from softmargin._gram.compiled_tiler import STANDARD_KERNELS, CompiledTiler, Survey, compacted
 from softmargin._gram.evaluate import tiler_for
+from softmargin._gram.kernel_rows import RowSource, read_only
 from softmargin._gram.operator import WHOLE_MATRIX_ROWS, Gram, LinearGram, Resources
-from softmargin._gram.stored import MatrixTiler
+from softmargin._gram.stored import MatrixTiler, whole_matrix
 from softmargin._gram.tiler import CallingTiler, LazyTiler, Tiler
 from softmargin._runtime.arrays import Floats, Indices, Rows
+from softmargin._runtime.deadline import OutOfTime
 from softmargin._runtime.errors import UnfittableError
 
 _FLOAT32_RANGE = 1e12
 _MAX_PREPARED_VALUES = 1 << 22
+# Beyond this many rows, the block solver's samples and threads are quicker than single rows.
+_LARGEST_SMALL_SET = 6000
+_TALL_LINEAR = 2000
 
 
 @dataclass(frozen=True)
@@ -32,11 +38,51 @@ class KernelRows:
     def is_thread_safe(self) -> bool:
         return all(leaf.is_builtin for leaf in self.kernel.leaves)
 
+    @property
+    def cost(self) -> float:
+        """Nanoseconds a kernel value, very roughly."""
+        return tiler_for(self.kernel, self.X).cost
+
+    def _taken(self, rows: Indices) -> tuple[Rows, Floats]:
+        """These sorted, distinct rows of X, and k(x, x) for each."""
+        X = self.X if len(rows) == self.X.shape[0] else self.X[rows]
+        with np.errstate(over="ignore", invalid="ignore"):
+            return X, _finite(self.kernel.diagonal(X))
+
+    def diagonal(self, rows: Indices) -> Floats:
+        return self._taken(rows)[1]
+
+    def source(
+        self, rows: Indices, sizes: Indices, resources: Resources
+    ) -> tuple[RowSource | None, Indices]:
+        """For problems of these sizes among `rows`: the quickest source, and the rows it holds."""
+        if self.stored is not None:
+            rows = np.arange(len(self.stored))
+        kernel, (X, diagonal) = self.kernel, self._taken(rows)
+        if not np.abs(diagonal).max() < _FLOAT32_RANGE:
+            return None, rows
+        source = None
+        if type(kernel) in STANDARD_KERNELS and _is_in_float32_range(X, diagonal):
+            survey = Survey.of(kernel, X)
+            source = CompiledTiler(kernel, survey, np.float32).row_source(X, diagonal)
+            tiler: Tiler = CompiledTiler(kernel, survey, np.float64)
+        else:
+            tiler = tiler_for(kernel, X)
+        if source is not None and self.stored is not None:
+            return source._replace(rough=read_only(self.stored, np.float32)), rows
+        # Nanoseconds, if half of a problem's rows are used. Its check costs as much as 128 columns.
+        lazily = np.inf
+        if source is not None:
+            columns = sizes + 2 * np.minimum(sizes, 64)
+            lazily = sizes @ (150 + 3 * X.shape[1] + source.cost * columns / 2)
+        at_once = 2e5 + len(rows) ** 2 * (2 + tiler.cost / 3) + sizes @ sizes / 2
+        if at_once < lazily and 8 * len(rows) ** 2 <= resources.cache_bytes:
+            source = RowSource.of_matrix(whole_matrix(tiler, X, resources))
+        return source, rows
+
     def gram(self, rows: Indices, resources: Resources) -> Gram:
         """The operator on these sorted, distinct rows."""
-        kernel, X = self.kernel, self.X if len(rows) == self.X.shape[0] else self.X[rows]
-        with np.errstate(over="ignore", invalid="ignore"):
-            diagonal = _finite(kernel.diagonal(X))
+        kernel, (X, diagonal) = self.kernel, self._taken(rows)
         if type(kernel) not in STANDARD_KERNELS:
             return Gram(_lazy_if_large(tiler_for(kernel, X), X), X, diagonal, resources)
         survey = Survey.of(kernel, X)
@@ -61,10 +107,19 @@ class PrecomputedRows:
     """A whole, symmetric kernel matrix."""
 
     matrix: Floats
-    is_thread_safe = True
+    is_thread_safe, cost = True, MatrixTiler.cost
+
+    def diagonal(self, rows: Indices) -> Floats:
+        return self.matrix.diagonal()[rows].astype(np.float64)
+
+    def source(
+        self, rows: Indices, sizes: Indices, resources: Resources
+    ) -> tuple[RowSource | None, Indices]:
+        fits = self.matrix.dtype == np.float64 or 8 * self.matrix.size <= resources.cache_bytes
+        return RowSource.of_matrix(self.matrix) if fits else None, np.arange(len(self.matrix))
 
     def gram(self, rows: Indices, resources: Resources) -> Gram:
-        return Gram(MatrixTiler(self.matrix), rows, self.matrix.diagonal()[rows] * 1.0, resources)
+        return Gram(MatrixTiler(self.matrix), rows, self.diagonal(rows), resources)
 
 
 @dataclass(frozen=True)
@@ -72,15 +127,55 @@ class NumberedRows:
     """A kernel known only as a function from two lists of row numbers to their block."""
 
     block: Callable[[Indices, Indices], Floats]
-    is_thread_safe = False
+    is_thread_safe, cost = False, CallingTiler.cost
+
+    def diagonal(self, rows: Indices) -> Floats:
+        parts = np.array_split(rows, -(-len(rows) // 64))
+        return _finite(np.concatenate([self.block(part, part).diagonal().copy() for part in parts]))
+
+    def source(
+        self, rows: Indices, sizes: Indices, resources: Resources
+    ) -> tuple[RowSource | None, Indices]:
+        return None, rows  # the matrix is too large for the cache
 
     def gram(self, rows: Indices, resources: Resources) -> Gram:
-        parts = np.array_split(rows, -(-len(rows) // 64))
-        diagonal = np.concatenate([self.block(part, part).diagonal().copy() for part in parts])
-        return Gram(CallingTiler(self.block), rows, _finite(diagonal), resources)
+        return Gram(CallingTiler(self.block), rows, self.diagonal(rows), resources)
 
 
 TrainingRows = KernelRows | PrecomputedRows | NumberedRows
+
+
+class FitRows:
+    """The sorted `rows` that a fit uses, in problems of these `sizes`.
+
+    Problems of up to `largest_small_set` rows take single kernel rows from `source`.
+    """
+
+    def __init__(
+        self, training: TrainingRows, rows: Indices, sizes: Indices, resources: Resources
+    ) -> None:
+        self.training, self._held = training, rows
+        self.source: RowSource | None = None
+        largest = _LARGEST_SMALL_SET
+        if isinstance(training, KernelRows) and type(training.kernel) is kernels.Linear:
+            largest = min(largest, max(_TALL_LINEAR, 10 * training.X.shape[1]))
+        if len(small := sizes[sizes <= largest]):
+            with suppress(OutOfTime):
+                self.source, self._held = training.source(rows, small, resources)
+        self.largest_small_set = 0 if self.source is None else largest
+
+    def in_source(self, rows: Indices) -> Indices:
+        if self._held[-1] == len(self._held) - 1:
+            return rows
+        places = np.empty(self._held[-1] + 1, np.int64)
+        places[self._held] = np.arange(len(self._held))
+        return places[rows]
+
+    def diagonal(self, rows: Indices) -> Floats:
+        if self.source is not None:
+            return self.source.diagonal[self.in_source(rows)]
+        distinct, places = np.unique(rows, return_inverse=True)
+        return self.training.diagonal(distinct)[places]
 
 
 def _finite(diagonal: Floats) -> Floats:
@@ -103,5 +198,9 @@ def suits_float32(kernel: Any, X: Rows) -> bool:
     if X.shape[0] <= WHOLE_MATRIX_ROWS:
         return False
     with np.errstate(over="ignore", invalid="ignore"):
-        sizes = max(X.max(), -X.min()), np.abs(kernel.diagonal(X)).max()
+        return _is_in_float32_range(X, kernel.diagonal(X))
+
+
+def _is_in_float32_range(X: Rows, diagonal: Floats) -> bool:
+    sizes = max(X.max(), -X.min()), np.abs(diagonal).max()
     return all(1 / _FLOAT32_RANGE < size < _FLOAT32_RANGE for size in sizes)

@@ -14,8 +14,9 @@ import scipy.sparse as sp
 
 from softmargin import kernels
 from softmargin._gram import loops
+from softmargin._gram.kernel_rows import PRODUCTS, RowSource, read_only
 from softmargin._gram.tiler import Tiler
-from softmargin._runtime.arrays import Floats, Indices, Rows, summed_by
+from softmargin._runtime.arrays import Floats, Indices, Rows, dense, summed_by
 from softmargin._runtime.jit import compiled
 
 STANDARD_KERNELS = tuple(kernels.BY_NAME.values())
@@ -31,6 +32,7 @@ _MAX_FEATURE_PANEL_COLUMNS = 2048
 # ‖x − y‖² from inner products loses about this factor of precision: gamma · max ‖x − center‖².
 _MAX_CANCELLATION = {np.dtype(np.float32): 200.0, np.dtype(np.float64): 1e4}
 _CHUNK_VALUES = 1 << 18
+_MAX_DENSIFIED_VALUES = 1 << 23
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Survey:
             return replace(cls.of(kernel, compacted(X, used, kernel)), used_columns=used)
         filled, mean = _column_summary(X)
         per_row = filled.sum() / X.shape[0]
-        if getattr(kernel, "power", 0) != 2:
+        if not isinstance(kernel, kernels.Radial):
             return cls(X.shape[1], per_row)
         center = _offset(filled, mean, X.shape[0])
         with np.errstate(over="ignore", invalid="ignore"):
@@ -83,6 +85,28 @@ class CompiledTiler(Tiler):
             gamma, degree = getattr(kernel, "gamma", 1.0), getattr(kernel, "degree", 1)
             self.formula = loops.Formula(_OF_PRODUCTS[type(kernel)], float(gamma), int(degree))
         self.cost = self._estimate_cost(per_row)
+        self._survey = survey
+
+    def row_source(self, X: Rows, diagonal: Floats) -> RowSource | None:
+        """For rows made one at a time, unless X is too sparse to be held densely."""
+        survey, (n_rows, n_features) = self._survey, X.shape
+        is_large = (
+            n_features > _MAX_FEATURE_PANEL_COLUMNS or n_rows * n_features > _MAX_DENSIFIED_VALUES
+        )
+        if is_large and survey.per_row < _SPARSE_DOTS * n_features:
+            return None
+        lengths = np.abs(diagonal) if survey.squared_lengths is None else survey.squared_lengths
+        n_used = n_features if self._by_gaps else survey.per_row
+        return RowSource(
+            diagonal,
+            lengths,
+            self._constant + self._norm_weight * lengths,
+            np.zeros(n_features) if survey.center is None else survey.center,
+            X=read_only(dense(X)),
+            formula=self.formula,
+            norm=self._kernel.norm if self._by_gaps else PRODUCTS,
+            cost=float(0.6 + 0.07 * n_used),
+        )
 
     def _estimate_cost(self, per_row: float) -> float:
         width = self.dtype.itemsize / 4
@@ -104,11 +128,11 @@ class CompiledTiler(Tiler):
         center = np.zeros(X.shape[1]) if self._center is None else self._center
         weights = self._constant, self._norm_weight
         if isinstance(X, np.ndarray) and len(X) == 1:  # slicing would be a good part of its time
-            _center_rows(_read_only(X), center, *weights, *rows)
+            _center_rows(read_only(X), center, *weights, *rows)
             return rows
         for part, chunk in _chunks(X):
             chunk = chunk if isinstance(chunk, np.ndarray) else chunk.toarray()
-            _center_rows(_read_only(chunk), center, *weights, rows.values[part], rows.bias[part])
+            _center_rows(read_only(chunk), center, *weights, rows.values[part], rows.bias[part])
         return rows
 
     def _as_sparse(self, X: Rows) -> Rows:
@@ -156,13 +180,6 @@ class CompiledTiler(Tiler):
         self, rows: Any, picked: Indices, panel: Any, weights: Floats, out: Floats
     ) -> None:
         loops.accumulate(rows, picked, panel, self.formula, weights, out)
-
-
-def _read_only(X: Floats) -> Floats:
-    """One array type, whatever came in: each other would compile anew."""
-    view = np.ascontiguousarray(X, np.float64).view()
-    view.setflags(write=False)
-    return view
 
 
 @compiled

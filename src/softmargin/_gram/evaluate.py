@@ -1,6 +1,6 @@
 """Kernel matrices and kernel expansions at float64 accuracy."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -40,7 +40,7 @@ def tiler_for(kernel: Any, reference: Rows) -> Tiler:
 
 
 def run_tasks(
-    tiler: Tiler, workers: Workers, task: Callable[[slice], None], parts: list[slice]
+    tiler: Tiler, workers: Workers, task: Callable[[Any], None], parts: Iterable[Any]
 ) -> None:
     (workers if tiler.thread_safe else Workers()).map(task, parts)
 

@@ -1,8 +1,8 @@
 """The compiled loops that turn rows into kernel values, one cache-sized tile at a time.
 
 A tile is some rows against a *panel* of at most a few hundred others. `_measure` fills it with
-inner products or distances, in the way that the panel's type selects, and `_finish` maps those
-to kernel values. All of it shares a file because numba's cache watches only the caller's file.
+inner products or distances, in the way that the panel's type selects, and `finish` maps those
+to kernel values.
 """
 
 import math
@@ -211,7 +211,7 @@ def _compile_exp2(x: Any) -> Any:
 
 
 @compiled
-def _finish(line: Floats, row_bias: Any, bias: Floats, formula: Formula) -> None:
+def finish(line: Floats, row_bias: Any, bias: Floats, formula: Formula) -> None:
     real = line.dtype.type
     scale = real(formula.scale)
     if formula.kind == EXPONENTIAL:
@@ -243,7 +243,7 @@ def fill(rows: Any, picked: Indices, panel: Any, formula: Formula, out: Floats) 
         tile = out[start : start + TILE_ROWS]
         _measure(rows, some, panel, tile)
         for i in range(len(some)):
-            _finish(tile[i], rows.bias[some[i]], panel.bias, formula)
+            finish(tile[i], rows.bias[some[i]], panel.bias, formula)
 
 
 @compiled

@@ -49,7 +49,8 @@ class Gram:
         self.dtype = tiler.dtype
         self.rounding = float(np.finfo(tiler.dtype).eps)
         self._tiler, self._rows = tiler, tiler.prepare(X)
-        self._lengths = np.abs(diagonal) if lengths is None else lengths
+        # The longest rows' kernel values carry the most rounding error.
+        self.lengths = np.abs(diagonal) if lengths is None else lengths
         self._cache: RowCache | None = None
         self._whole: Floats | None = None
         if len(diagonal) <= WHOLE_MATRIX_ROWS:
@@ -66,10 +67,6 @@ class Gram:
         if self._cache is None and self.cost >= _WORTH_CACHING * self._tiler.dtype.itemsize / 4:
             n_bytes = self.resources.cache_bytes
             self._cache = RowCache(len(self.diagonal), n_bytes, self._tiler.dtype)
-
-    def outliers(self, count: int) -> Indices:
-        """The longest rows, whose kernel values carry the most rounding error."""
-        return self._lengths.argpartition(-count)[-count:]
 
     def block(self, rows: Indices) -> Floats:
         """A new array K[rows][:, rows]."""

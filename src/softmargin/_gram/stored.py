@@ -6,7 +6,8 @@ import numpy as np
 
 from softmargin import kernels
 from softmargin._gram.compiled_tiler import CompiledTiler, Survey
-from softmargin._gram.evaluate import Centers
+from softmargin._gram.evaluate import Centers, run_tasks
+from softmargin._gram.kernel_rows import gather
 from softmargin._gram.operator import Resources
 from softmargin._gram.tiler import PANEL_WIDTH, Tiler
 from softmargin._runtime.arrays import Floats, Indices, Rows
@@ -39,6 +40,21 @@ def _combine(matrix: Floats, rows: Indices, weights: Floats, columns: Indices, o
             sums[j] += weight * line[j]
     for j in range(len(columns)):
         out[j] += sums[columns[j] - first]
+
+
+@compiled
+def add_scores(
+    matrix: Floats, targets: Indices, indptr: Indices, lines: Indices, coef: Floats, out: Floats
+) -> None:
+    """out += C @ matrix[:, targets], for a C with these arrays in CSC form."""
+    values = np.empty(len(targets), matrix.dtype)
+    for row in range(len(matrix)):
+        if indptr[row] < indptr[row + 1]:
+            gather(matrix[row], targets, values)
+        for at in range(indptr[row], indptr[row + 1]):
+            scores, weight = out[lines[at]], coef[at]
+            for j in range(len(targets)):
+                scores[j] += weight * values[j]
 
 
 class MatrixTiler(Tiler):
@@ -75,21 +91,28 @@ class MatrixTiler(Tiler):
             out[:, output] += sums
 
 
-def float32_matrix(kernel: kernels.Kernel, X: Rows, resources: Resources) -> Floats:
-    """K(X, X) for one of the standard kernels."""
-    tiler, n_rows = CompiledTiler(kernel, Survey.of(kernel, X), np.float32), X.shape[0]
-    rows, everything = tiler.prepare(X), np.arange(n_rows)
-    out = np.empty((n_rows, n_rows), np.float32)
+def whole_matrix(tiler: Tiler, X: Rows, resources: Resources) -> Floats:
+    """K(X, X), of which half is computed and half is its mirror image."""
+    n_rows, rows = X.shape[0], tiler.prepare(X)
+    out, everything = np.empty((n_rows, n_rows), tiler.dtype), np.arange(n_rows)
+    width = min(PANEL_WIDTH, max(64, n_rows // 128 * 16))
 
     def strip(start: int) -> None:
-        columns = slice(start, start + PANEL_WIDTH)
+        columns = slice(start, start + width)
         panel = tiler.panel(rows, everything[columns])
-        for part in tiler.tasks(n_rows, PANEL_WIDTH):
+        for first in range(start, n_rows, 192):
             resources.deadline.check()
-            out[part, columns] = tiler.values(rows, everything[part], panel)
+            part = slice(first, first + 192)
+            out[part, columns] = tile = tiler.values(rows, everything[part], panel)
+            out[columns, part] = tile.T
 
-    resources.workers.map(strip, range(0, n_rows, PANEL_WIDTH))
+    run_tasks(tiler, resources.workers, strip, range(0, n_rows, width))
     return out
+
+
+def float32_matrix(kernel: kernels.Kernel, X: Rows, resources: Resources) -> Floats:
+    """K(X, X) for one of the standard kernels."""
+    return whole_matrix(CompiledTiler(kernel, Survey.of(kernel, X), np.float32), X, resources)
 
 
 class Distances:

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from softmargin import kernels
-from softmargin._gram.binding import KernelRows, TrainingRows, suits_float32
+from softmargin._gram.binding import FitRows, KernelRows, TrainingRows, suits_float32
 from softmargin._gram.compiled_tiler import CompiledTiler, Survey
-from softmargin._gram.operator import Gram, Resources
-from softmargin._gram.stored import Distances, MatrixTiler, float32_matrix
-from softmargin._problems.machines import Machine
+from softmargin._gram.operator import Resources
+from softmargin._gram.stored import Distances, add_scores, float32_matrix
+from softmargin._problems.machines import Machines
 from softmargin._runtime.arrays import Floats, Indices, Rows
-from softmargin._solvers.qp import Solution
+from softmargin._solvers.qp import RowSets, Solution, Solver
 
 # Nanoseconds a kernel value, above which an exponential of a stored distance is much quicker.
 _WORTH_SHARING_DISTANCES = 6.0
@@ -21,41 +21,50 @@ _MAX_GAMMA_RATIO = 1e5
 
 
 class WarmStarts:
-    """Keeps each machine's last solution as its next start, and a lone machine's Gram operator.
+    """Keeps each batch's last solution as its next start, and a lone machine's kernel values.
 
     `stored` is the float32 kernel matrix of all rows, which any number of series may read.
+    Unless this `is_series`, there is only one fit, and no kernel values are kept.
     """
 
-    def __init__(self, stored: Floats | None = None, *, keeps_gram: bool = False) -> None:
-        self._stored, self._keeps_gram = stored, keeps_gram
-        self._gram: Gram | None = None
-        self.solutions: dict[int, Solution] = {}
+    def __init__(self, stored: Floats | None = None, *, is_series: bool = False) -> None:
+        self._stored, self.is_series = stored, is_series
+        self._rows: FitRows | None = None
+        self._solver: Solver | None = None
+        self.solutions: dict[int, Solution] = {}  # by the batch's first machine
 
-    def gram(self, source: TrainingRows, rows: Indices, resources: Resources, lone: bool) -> Gram:
-        if self._gram is not None:
-            return self._gram
-        if isinstance(source, KernelRows):
-            source = replace(source, stored=self._stored)
-        gram = source.gram(rows, resources)
-        self._gram = gram if lone and self._keeps_gram else None
-        return gram
+    def rows(
+        self, training: TrainingRows, rows: Indices, sizes: Indices, resources: Resources
+    ) -> FitRows:
+        if isinstance(training, KernelRows) and self._stored is not None:
+            training = replace(training, stored=self._stored)
+        found = self._rows or FitRows(training, rows, sizes, resources)
+        self._rows = found if self.is_series else None
+        return found
 
-    def scores(self, fits: list[tuple[Indices, Machine]], targets: Indices) -> Floats | None:
-        """Each machine's scores at the target rows, if the stored matrix gives them to 1e-4."""
+    def solver(self, rows: FitRows, sets: RowSets, resources: Resources, lone: bool) -> Solver:
+        solver = self._solver or Solver(rows, sets, resources)
+        self._solver = solver if lone and self.is_series else None
+        return solver
+
+    def scores(self, batches: list[Machines], coef: Rows, targets: Indices) -> Floats | None:
+        """Each machine's scores at the target rows, if the stored matrix gives them to 1e-4.
+
+        `coef` is sparse, with a line for each machine.
+        """
         if self._stored is None:
             return None
-        tiler, size = MatrixTiler(self._stored), np.abs(self._stored.diagonal()).max()
-        out = np.zeros((len(fits), len(targets), 1))
-        for (rows, machine), column in zip(fits, out, strict=True):
-            used = machine.coef != 0
-            rounding = np.finfo(np.float32).eps * size * np.linalg.norm(machine.coef)
-            if not rounding <= 1e-4 * min(1.0, float(np.ptp(machine.values))):
+        rounding = np.finfo(np.float32).eps * np.abs(self._stored.diagonal()).max()
+        for machines in batches:
+            reduce, values = machines.sets.reduce, machines.values
+            span = np.minimum(1.0, reduce(values, np.maximum) - reduce(values, np.minimum))
+            if not (rounding * np.sqrt(reduce(machines.coef**2)) <= 1e-4 * span).all():
                 return None
-            tiler.accumulate(
-                targets, np.arange(len(targets)), rows[used], machine.coef[None, used], column
-            )
-            column += machine.intercept
-        return out[:, :, 0].T
+        intercept = np.concatenate([machines.intercept for machines in batches])
+        out, coef = intercept[:, None].repeat(len(targets), axis=1), coef.tocsc()
+        starts, lines = coef.indptr.astype(np.int64), coef.indices.astype(np.int64)
+        add_scores(self._stored, targets.astype(np.int64), starts, lines, coef.data, out)
+        return out.T
 
 
 def stored_matrices(

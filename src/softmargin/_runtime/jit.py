@@ -15,13 +15,19 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
 from softmargin._runtime.jit_cache import DiskCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums are free to vectorise, while NaN and infinity keep their meaning.
-OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+OPTIONS = {
+    "nogil": True,
+    "no_cfunc_wrapper": True,
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz"},
+}
 
 
 @contextmanager
@@ -61,6 +67,20 @@ def compiled_in_order(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Compile a function so short that a call would cost as much as its work."""
     return _compile(function, forceinline=True)
+
+
+def compiled_in_place(function: Function) -> Function:
+    """As `compiled_in_order`, for a function that allocates nothing.
+
+    Without reference counting, a slice or a call costs almost nothing, and compiling is quicker.
+    """
+    return _compile(function, fastmath={"contract"}, _nrt=False)
+
+
+def subroutine(function: Function) -> Function:
+    """As `compiled_in_place`, inside compiled code. Called from Python, it is plain Python."""
+    options = OPTIONS | {"fastmath": {"contract"}, "_nrt": False}
+    return cast(Function, register_jitable(**options)(function))
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """How a solver ended."""
 
+from collections.abc import Iterable
 from enum import Enum
 
 
@@ -18,3 +19,9 @@ class Status(Enum):
         "Scale the features, lower C or raise tol."
     )
     UNBOUNDED = "because the objective has no lower limit."
+
+
+def first_failure(statuses: Iterable[Status]) -> Status:
+    """The first that is not `CONVERGED`, if there is one."""
+    converged = Status.CONVERGED
+    return next((status for status in statuses if status is not converged), converged)

@@ -24,7 +24,7 @@ def left_out_changes(machine: Machine, kernel: kernels.Kernel, X: Rows) -> Float
     The span is the row's distance, in feature space, from the affine hull of the other free
     support vectors.
     """
-    program, beta = machine.solution.program, machine.coef
+    program, beta = machine.program, machine.coef
     is_free = (beta > program.lower) & (beta < program.upper)
     free, bounded = np.flatnonzero(is_free), np.flatnonzero((beta != 0) & ~is_free)
     if len(free) < 2:

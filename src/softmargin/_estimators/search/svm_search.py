@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
-from softmargin._estimators import validation
+from softmargin._estimators import one_vs_one, validation
 from softmargin._estimators.kernel_input import resolved_kernel
 from softmargin._estimators.search.base import Candidate, Search, SearchData
 from softmargin._estimators.search.by_bound import Ranking
@@ -100,7 +100,7 @@ class SVMSearch(Search):
 
         def follow(job: tuple[int, int]) -> None:
             place, split = job
-            path = WarmStarts(stored[place], keeps_gram=True)
+            path = WarmStarts(stored[place], is_series=True)
             for step, candidate in enumerate(paths[place]):
                 if deadline.passed:
                     return
@@ -139,7 +139,8 @@ class SVMSearch(Search):
         test = data.splits[split][1]
         # A function may ask the model anything. A named scorer asks only for answers at the rows.
         needs_model = callable(self.scoring) or getattr(model, "probability", False)
-        if not needs_model and (known := path.scores(trained.fits, test)) is not None:
+        coef = one_vs_one.stacked(len(data.y), trained.batches)
+        if not needs_model and (known := path.scores(trained.batches, coef, test)) is not None:
             if is_classifier(self):
                 model = ScoredClassifier(model.classes_, known)
             else:

@@ -2,7 +2,9 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Self
+from dataclasses import replace
+from functools import partial
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
@@ -15,18 +17,32 @@ from softmargin._estimators import one_vs_one, validation
 from softmargin._estimators.all_or_nothing import all_or_nothing
 from softmargin._estimators.fitted import kept_predictor
 from softmargin._estimators.svm.fitted import FittedClassifier
-from softmargin._estimators.svm.kernel_machine import KernelMachine, Trained
-from softmargin._gram.operator import Gram, Resources
-from softmargin._problems.calibration import Sigmoid, calibrate
-from softmargin._problems.machines import Machine, untrained_classifier
+from softmargin._estimators.svm.kernel_machine import KernelMachine, Trained, Training
+from softmargin._gram.operator import Resources
+from softmargin._problems.calibration import Calibration, calibrate, deal_folds
+from softmargin._problems.machines import Machines
 from softmargin._problems.warm_starts import WarmStarts
 from softmargin._runtime.arrays import Floats, Indices, summed_by
 from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.errors import UnfittableError
 from softmargin._runtime.sklearn_private import StrOptions
 from softmargin._runtime.threads import Workers
-from softmargin._solvers.qp import Solution
-from softmargin._solvers.status import Status
+from softmargin._solvers.qp import Options, Solution, Solver
+from softmargin._solvers.status import Status, first_failure
+
+_LATE_WORK = 3e8  # nanoseconds, for the pairs that `max_time` left no time to begin
+
+
+class _TrainedBatch(NamedTuple):
+    batch: slice
+    machines: Machines
+    calibration: Calibration | None
+
+    @property
+    def is_late(self) -> bool:
+        """Whether time ran out before one of its pairs was begun."""
+        solution = self.machines.solution
+        return bool((solution.status[solution.n_iter == 0] == Status.MAX_TIME).any())
 
 
 def has_probabilities(estimator: Any) -> bool:
@@ -51,9 +67,14 @@ class KernelClassifier(ClassifierMixin, FittedClassifier, KernelMachine, ABC):
 
     @abstractmethod
     def _train(
-        self, gram: Gram, signs: Floats, weights: Floats, start: Solution | None = None
-    ) -> Machine:
-        """One pair's machine."""
+        self,
+        solver: Solver,
+        signs: Floats,
+        weights: Floats,
+        options: Options,
+        start: Solution | None,
+    ) -> Machines:
+        """The machines of a batch of pairs."""
 
     def _check_totals(self, totals: Floats) -> None:
         """A chance to refuse the classes' total weights before any kernel work."""
@@ -83,7 +104,7 @@ class KernelClassifier(ClassifierMixin, FittedClassifier, KernelMachine, ABC):
                 X, classes, labels, sample_weight, deadline, WarmStarts(), groups
             )
         validation.warn_unless_converged(self, trained.status)
-        self._warn_of_constant_machines([machine for _, machine in trained.fits])
+        self._warn_of_constant_machines(trained.batches)
         return self
 
     def _fit(
@@ -106,44 +127,70 @@ class KernelClassifier(ClassifierMixin, FittedClassifier, KernelMachine, ABC):
         labels, weights = self._weigh_classes(classes, labels, sample_weight)
         self._check_totals(summed_by(labels, weights))
         training = self._training(X, weights)
-        members = [np.flatnonzero((labels == k) & (weights > 0)) for k in range(len(self.classes_))]
-        pairs = one_vs_one.pairs(len(members))
-        seed = check_random_state(self.random_state).randint(2**31) if self.probability else 0
-
-        def train(pair: int, resources: Resources) -> tuple[Indices, Machine, Sigmoid | None]:
-            first, second = pairs[pair]
-            rows = np.sort(np.concatenate((members[first], members[second])), kind="stable")
-            signs = np.where(labels[rows] == first, 1.0, -1.0)
-            if deadline.passed:
-                sigmoid = Sigmoid(0.0, 0.0, Status.MAX_TIME) if self.probability else None
-                return rows, untrained_classifier(signs, weights[rows]), sigmoid
-            gram = path.gram(training.rows, rows, resources, lone=len(pairs) == 1)
-            machine = self._train(gram, signs, weights[rows], path.solutions.get(pair))
-            path.solutions[pair] = machine.solution
-            if not self.probability:
-                return rows, machine, None
-
-            def refit(included: Floats, start: Solution) -> Machine:
-                return self._train(gram, signs, weights[rows] * included, start)
-
-            own = None if groups is None else groups[rows]
-            sigmoid = calibrate(refit, machine, signs, sample_weight[rows], seed, own)
-            return rows, machine, sigmoid
-
+        pairs, fold_of = one_vs_one.Pairs(labels, weights), np.zeros(len(labels), np.intp)
+        if self.probability:
+            rows, seed = pairs.rows, check_random_state(self.random_state).randint(2**31)
+            fold_of[rows] = deal_folds(labels[rows], seed, None if groups is None else groups[rows])
+        train = partial(self._train_pairs, training, sample_weight, fold_of)
         with Workers(self.n_jobs if training.rows.is_thread_safe else 1) as workers:
-            sizes = [len(members[first]) + len(members[second]) for first, second in pairs]
             resources = Resources(self._cache_bytes, workers, deadline)
-            results = one_vs_one.map_pairs(train, sizes, resources)
-        fits = [(rows, machine) for rows, machine, _ in results]
+            results = train(pairs, self._options, path, resources)
+            late = [] if path.is_series else [each.batch for each in results if each.is_late]
+            if late:  # an untrained pair would vote blindly
+                sample = pairs.sample(_LATE_WORK / (1 + 4 * self.probability), training.rows.cost)
+                options = replace(self._options, max_iter=10 * int(sample.sizes.max()))
+                resources = replace(resources, deadline=Deadline())
+                hasty = iter(train(sample, options, WarmStarts(), resources, late))
+                results = [next(hasty) if each.is_late else each for each in results]
+        batches = [each.machines for each in results]
         # scikit-learn flips the sign of a lone machine, so that positive means `classes_[1]`.
-        status = self._store(training, labels, fits, sign=-1 if len(pairs) == 1 else 1)
-        self.n_iter_ = np.array([machine.solution.n_iter for _, machine in fits])
-        sigmoids = [sigmoid for *_, sigmoid in results if sigmoid is not None]
-        self.probA_ = np.array([sigmoid.slope for sigmoid in sigmoids])
-        self.probB_ = np.array([sigmoid.offset for sigmoid in sigmoids])
-        for sigmoid in sigmoids:
-            status = sigmoid.status if status is Status.CONVERGED else status
-        return Trained(fits, status)
+        status = self._store(training, labels, batches, sign=-1 if len(pairs.sizes) == 1 else 1)
+        self.n_iter_ = np.concatenate([machines.solution.n_iter for machines in batches])
+        sigmoids = [each.calibration for each in results if each.calibration is not None]
+        self.probA_ = np.concatenate([[], *(each.slope for each in sigmoids)])
+        self.probB_ = np.concatenate([[], *(each.offset for each in sigmoids)])
+        if late:
+            self.fit_status_, status, self.slack_[:] = 1, Status.MAX_TIME, np.nan
+            for batch in late:
+                self.objective_[batch] = self.duality_gap_[batch] = np.nan
+            warnings.warn(
+                f"max_time ran out, so {sum(batch.stop - batch.start for batch in late)} of the "
+                f"{len(pairs.sizes)} pairs of classes were trained in haste, each on at most "
+                f"{sample.sizes.max()} rows.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        return Trained(batches, first_failure([status, *(each.status for each in sigmoids)]))
+
+    def _train_pairs(
+        self,
+        training: Training,
+        sample_weight: Floats,
+        fold_of: Indices,
+        pairs: one_vs_one.Pairs,
+        options: Options,
+        path: WarmStarts,
+        resources: Resources,
+        batches: list[slice] | None = None,
+    ) -> list[_TrainedBatch]:
+        rows = path.rows(training.rows, pairs.rows, pairs.sizes, resources)
+
+        def train(batch: slice, resources: Resources) -> _TrainedBatch:
+            sets, signs = pairs.sets(batch)
+            solver = path.solver(rows, sets, resources, lone=len(pairs.sizes) == 1)
+            weights = pairs.weights[sets.rows]
+            machines = self._train(solver, signs, weights, options, path.solutions.get(batch.start))
+            path.solutions[batch.start] = machines.solution
+            if not self.probability:
+                return _TrainedBatch(batch, machines, None)
+
+            def refit(included: Floats, start: Solution) -> Machines:
+                return self._train(solver, signs, weights * included, options, start)
+
+            by_row = signs, sample_weight[sets.rows], fold_of[sets.rows]
+            return _TrainedBatch(batch, machines, calibrate(refit, machines, *by_row))
+
+        return pairs.map(train, rows.largest_small_set, resources, batches)
 
     def _weigh_classes(
         self, classes: Any, labels: Indices, sample_weight: Floats
@@ -166,24 +213,21 @@ class KernelClassifier(ClassifierMixin, FittedClassifier, KernelMachine, ABC):
         self.classes_, self.class_weight_ = classes[present], by_class[present]
         return np.maximum(present.cumsum() - 1, 0)[labels], sample_weight * by_class[labels]
 
-    def _warn_of_constant_machines(self, machines: list[Machine]) -> None:
-        solutions = [machine.solution for machine in machines]
-        n_untrained = sum(each.status is Status.MAX_TIME and each.n_iter == 0 for each in solutions)
-        if n_untrained:
-            message = (
-                f"max_time left {n_untrained} of the {len(machines)} pairs of classes untrained."
+    def _warn_of_constant_machines(self, batches: list[Machines]) -> None:
+        if all(machines.has_margin.all() for machines in batches):
+            return
+        is_constant = np.concatenate(
+            [~each.has_margin & (each.solution.status == Status.CONVERGED) for each in batches]
+        )
+        if is_constant.any():
+            pair = one_vs_one.pairs(len(self.classes_))[is_constant.argmax()]
+            first, second = self.classes_[list(pair)].tolist()
+            warnings.warn(
+                f"This nu leaves no margin between classes {first!r} and {second!r}, so their "
+                "machine always answers the larger class. nu must exceed the share of rows "
+                "that overlap: raise it, or use a more flexible kernel.",
+                stacklevel=3,
             )
-            warnings.warn(f"{message} They vote blindly.", ConvergenceWarning, stacklevel=3)
-        for pair, machine in zip(one_vs_one.pairs(len(self.classes_)), machines, strict=True):
-            if not machine.has_margin and machine.solution.status is Status.CONVERGED:
-                first, second = self.classes_[list(pair)].tolist()
-                warnings.warn(
-                    f"This nu leaves no margin between classes {first!r} and {second!r}, so their "
-                    "machine always answers the larger class. nu must exceed the share of rows "
-                    "that overlap: raise it, or use a more flexible kernel.",
-                    stacklevel=3,
-                )
-                return
 
     def decision_function(self, X: Any) -> Floats:
         """Scores: (n_samples,) for two classes, where positive means `classes_[1]`.

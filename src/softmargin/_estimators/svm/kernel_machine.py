@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -18,16 +19,16 @@ from softmargin._estimators.svm import imported
 from softmargin._estimators.svm.fitted import FittedMachine
 from softmargin._gram.binding import KernelRows, TrainingRows
 from softmargin._gram.compiled_tiler import large_offset, shifted
-from softmargin._gram.operator import Gram, Resources
-from softmargin._problems.machines import Machine
+from softmargin._gram.operator import Resources
+from softmargin._problems.machines import Machine, Machines
 from softmargin._problems.warm_starts import WarmStarts
 from softmargin._runtime.arrays import Floats, Indices
 from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.errors import UnfittableError
 from softmargin._runtime.sklearn_private import Interval, StrOptions, num_samples
 from softmargin._runtime.threads import Workers
-from softmargin._solvers.qp import Options, Solution
-from softmargin._solvers.status import Status
+from softmargin._solvers.qp import Options, RowSets, Solution, Solver
+from softmargin._solvers.status import Status, first_failure
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,15 @@ class Training:
 
 @dataclass(frozen=True)
 class Trained:
-    """One machine a pair of classes, each with the rows that it was trained on."""
+    """The machines, in the batches in which they were trained, and how the fit ended."""
 
-    fits: list[tuple[Indices, Machine]]
+    batches: list[Machines]
     status: Status
+
+    @cached_property
+    def fits(self) -> list[tuple[Indices, Machine]]:
+        """Each machine, with the rows that it was trained on."""
+        return [fit for machines in self.batches for fit in machines]
 
 
 class KernelMachine(FittedMachine, BaseEstimator):
@@ -151,34 +157,30 @@ class KernelMachine(FittedMachine, BaseEstimator):
         weights: Floats,
         deadline: Deadline,
         path: WarmStarts,
-        train: Callable[[Gram, Indices, Solution | None], Machine],
+        train: Callable[[Solver, Solution | None], Machines],
     ) -> Trained:
         """Train and store a lone machine, on the rows that have weight."""
-        rows: Indices = np.flatnonzero(weights)
+        sets = RowSets.single(np.flatnonzero(weights))
         with Workers(self.n_jobs) as workers:
             training = self._training(X, weights)
             resources = Resources(self._cache_bytes, workers, deadline)
-            gram = path.gram(training.rows, rows, resources, lone=True)
-            machine = train(gram, rows, path.solutions.get(0))
-        del gram  # its memory is wanted for the support vectors
-        path.solutions[0], fits = machine.solution, [(rows, machine)]
-        self.n_iter_: Any = machine.solution.n_iter
-        return Trained(fits, self._store(training, np.zeros(len(weights), np.intp), fits))
+            rows = path.rows(training.rows, sets.rows, sets.sizes, resources)
+            machines = train(path.solver(rows, sets, resources, lone=True), path.solutions.get(0))
+        del rows  # its memory is wanted for the support vectors
+        path.solutions[0] = machines.solution
+        self.n_iter_: Any = int(machines.solution.n_iter[0])
+        labels = np.zeros(len(weights), np.intp)
+        return Trained([machines], self._store(training, labels, [machines]))
 
     def _store(
-        self,
-        training: Training,
-        labels: Indices,
-        fits: list[tuple[Indices, Machine]],
-        sign: int = 1,
+        self, training: Training, labels: Indices, batches: list[Machines], sign: int = 1
     ) -> Status:
-        """Keep one machine a pair of classes, each with the rows that it was trained on.
+        """Keep one machine a pair of classes.
 
         `labels` is all 0 where there are no classes. `sign` multiplies the scores.
         """
-        X, machines = training.X, [machine for _, machine in fits]
-        coef = one_vs_one.packed(labels, [(rows, machine.coef) for rows, machine in fits])
-        intercept = np.array([machine.intercept for machine in machines])
+        X, (coef, slack) = training.X, one_vs_one.packed(labels, batches)
+        intercept = np.concatenate([machines.intercept for machines in batches])
         if not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
             raise UnfittableError("The fit overflowed float64. Scale the features, or lower C.")
         support = np.flatnonzero(coef.any(axis=0))
@@ -202,24 +204,25 @@ class KernelMachine(FittedMachine, BaseEstimator):
         self._weights: Any = None
         if training.center is not None:
             assert isinstance(training.rows, KernelRows)
-            weights = sign * one_vs_one.stacked(len(labels), fits) @ training.rows.X
-            if any(machine.weights is not None for machine in machines):
-                weights = weights.toarray() if sp.issparse(weights) else weights
-                for line, machine in zip(weights, machines, strict=True):
-                    line[:] = line if machine.weights is None else sign * machine.weights
+            weights = sign * one_vs_one.stacked(len(labels), batches) @ training.rows.X
+            first = 0
+            for machines in batches:
+                for number, w in machines.weights.items():
+                    weights = weights.toarray() if sp.issparse(weights) else weights
+                    weights[first + number] = sign * w
+                first += len(machines.sets)
             self._weights = container(weights)
             if is_sparse:
                 self._weights.sort_indices()  # as a model file will, which decides the last digit
             self.intercept_ -= weights @ training.center
 
-        self.slack_ = one_vs_one.packed(labels, [(rows, machine.slack) for rows, machine in fits])
-        self.weight_norm_ = np.array([machine.weight_norm for machine in machines])
-        self.objective_ = np.array([machine.objective for machine in machines])
-        self.duality_gap_ = np.array([machine.duality_gap for machine in machines])
+        self.slack_ = slack.copy()
+        self.weight_norm_ = np.concatenate([machines.weight_norm for machines in batches])
+        self.objective_ = np.concatenate([machines.objective for machines in batches])
+        self.duality_gap_ = np.concatenate([machines.duality_gap for machines in batches])
         if self.verbose:
-            print(*map(_summary, machines), sep="\n")
-        statuses = (machine.solution.status for machine in machines)
-        status = next((each for each in statuses if each is not Status.CONVERGED), Status.CONVERGED)
+            print(*map(_summary, batches), sep="\n")
+        status = first_failure(first_failure(machines.solution.status) for machines in batches)
         self.fit_status_ = int(status is not Status.CONVERGED)
         return status
 
@@ -234,9 +237,8 @@ class KernelMachine(FittedMachine, BaseEstimator):
         return X
 
 
-def _summary(machine: Machine) -> str:
-    return (
-        f"steps = {machine.solution.n_iter}, objective = {machine.objective:.6f}, "
-        f"duality gap = {machine.duality_gap:.3g}, "
-        f"support vectors = {np.count_nonzero(machine.coef)}"
-    )
+def _summary(machines: Machines) -> str:
+    n_support = machines.sets.reduce(1 * (machines.coef != 0))
+    columns = machines.solution.n_iter, machines.objective, machines.duality_gap, n_support
+    line = "steps = {}, objective = {:.6f}, duality gap = {:.3g}, support vectors = {}"
+    return "\n".join(map(line.format, *columns))

@@ -10,14 +10,13 @@ from softmargin._estimators import validation
 from softmargin._estimators.all_or_nothing import all_or_nothing
 from softmargin._estimators.fitted import kept_predictor
 from softmargin._estimators.svm.kernel_machine import KernelMachine
-from softmargin._gram.operator import Gram
-from softmargin._problems.machines import Machine, train_one_class
+from softmargin._problems.machines import Machines, train_one_class
 from softmargin._problems.warm_starts import WarmStarts
 from softmargin._runtime.arrays import Floats, Indices
 from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.public import public
 from softmargin._runtime.sklearn_private import Interval
-from softmargin._solvers.qp import Solution
+from softmargin._solvers.qp import Solution, Solver
 from softmargin._solvers.status import Status
 
 
@@ -84,13 +83,15 @@ class OneClassSVM(OutlierMixin, KernelMachine):
             X = self._checked_rows(X, reset=True)
             weights = self._checked_weights(sample_weight, X)
 
-            def train(gram: Gram, rows: Indices, start: Solution | None) -> Machine:
-                return train_one_class(gram, weights[rows], float(self.nu), self._options)
+            def train(solver: Solver, start: Solution | None) -> Machines:
+                return train_one_class(
+                    solver, weights[solver.sets.rows], float(self.nu), self._options
+                )
 
             trained = self._fit_one(X, weights, deadline, WarmStarts(), train)
             self.offset_ = -self.intercept_
         validation.warn_unless_converged(self, trained.status)
-        if trained.status is Status.CONVERGED and not trained.fits[0][1].has_margin:
+        if trained.status is Status.CONVERGED and not trained.batches[0].has_margin[0]:
             warnings.warn(
                 "At this nu the rows surround the origin, so w is 0 and every score is the same. "
                 "Use the RBF kernel, or do not center the rows.",

@@ -6,13 +6,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from softmargin._estimators.svm.kernel_classifier import KernelClassifier
-from softmargin._gram.operator import Gram
-from softmargin._problems.machines import Machine, train_classifier, train_nu_classifier
+from softmargin._problems.machines import Machines, train_classifiers, train_nu_classifiers
 from softmargin._runtime.arrays import Floats
 from softmargin._runtime.errors import UnfittableError
 from softmargin._runtime.public import public
 from softmargin._runtime.sklearn_private import Interval, StrOptions
-from softmargin._solvers.qp import Solution
+from softmargin._solvers.qp import Options, Solution, Solver
 
 
 @public
@@ -130,11 +129,16 @@ class SVC(KernelClassifier):
         self.n_jobs = n_jobs
 
     def _train(
-        self, gram: Gram, signs: Floats, weights: Floats, start: Solution | None = None
-    ) -> Machine:
+        self,
+        solver: Solver,
+        signs: Floats,
+        weights: Floats,
+        options: Options,
+        start: Solution | None,
+    ) -> Machines:
         costs = np.where(weights > 0, float(self.C), 0.0) * weights
         squared = self.loss == "squared_hinge"
-        return train_classifier(gram, signs, costs, squared, self._options, start)
+        return train_classifiers(solver, signs, costs, squared, options, start)
 
 
 @public
@@ -208,6 +212,11 @@ class NuSVC(KernelClassifier):
             )
 
     def _train(
-        self, gram: Gram, signs: Floats, weights: Floats, start: Solution | None = None
-    ) -> Machine:
-        return train_nu_classifier(gram, signs, weights, float(self.nu), self._options, start)
+        self,
+        solver: Solver,
+        signs: Floats,
+        weights: Floats,
+        options: Options,
+        start: Solution | None,
+    ) -> Machines:
+        return train_nu_classifiers(solver, signs, weights, float(self.nu), options, start)

@@ -10,19 +10,20 @@ from softmargin._estimators import validation
 from softmargin._estimators.all_or_nothing import all_or_nothing
 from softmargin._estimators.fitted import kept_predictor
 from softmargin._estimators.svm.kernel_machine import KernelMachine, Trained
-from softmargin._gram.operator import Gram
-from softmargin._problems.machines import Machine, train_nu_regressor, train_regressor
+from softmargin._problems.machines import Machines, train_nu_regressor, train_regressor
 from softmargin._problems.warm_starts import WarmStarts
-from softmargin._runtime.arrays import Floats, Indices
+from softmargin._runtime.arrays import Floats
 from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.public import public
 from softmargin._runtime.sklearn_private import Interval, StrOptions
-from softmargin._solvers.qp import Solution
+from softmargin._solvers.qp import Solution, Solver
 
 
 class _KernelRegressor(RegressorMixin, KernelMachine, ABC):
     @abstractmethod
-    def _train(self, gram: Gram, y: Floats, weights: Floats, start: Solution | None) -> Machine: ...
+    def _train(
+        self, solver: Solver, y: Floats, weights: Floats, start: Solution | None
+    ) -> Machines: ...
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on rows X and targets y. A weight of 2 counts a row twice; 0 leaves it out."""
@@ -40,11 +41,12 @@ class _KernelRegressor(RegressorMixin, KernelMachine, ABC):
     def _fit(
         self, X: Any, y: Floats, weights: Floats, deadline: Deadline, path: WarmStarts
     ) -> Trained:
-        def train(gram: Gram, rows: Indices, start: Solution | None) -> Machine:
-            return self._train(gram, y[rows], weights[rows], start)
+        def train(solver: Solver, start: Solution | None) -> Machines:
+            rows = solver.sets.rows
+            return self._train(solver, y[rows], weights[rows], start)
 
         trained = self._fit_one(X, weights, deadline, path, train)
-        self.epsilon_ = trained.fits[0][1].epsilon
+        self.epsilon_ = trained.batches[0].epsilon
         return trained
 
     def predict(self, X: Any) -> Floats:
@@ -116,10 +118,12 @@ class SVR(_KernelRegressor):
         self.max_time = max_time
         self.n_jobs = n_jobs
 
-    def _train(self, gram: Gram, y: Floats, weights: Floats, start: Solution | None) -> Machine:
+    def _train(
+        self, solver: Solver, y: Floats, weights: Floats, start: Solution | None
+    ) -> Machines:
         squared = self.loss == "squared_epsilon_insensitive"
         costs, epsilon = float(self.C) * weights, float(self.epsilon)
-        return train_regressor(gram, y, costs, epsilon, squared, self._options, start)
+        return train_regressor(solver, y, costs, epsilon, squared, self._options, start)
 
 
 @public
@@ -181,7 +185,9 @@ class NuSVR(_KernelRegressor):
         self.max_time = max_time
         self.n_jobs = n_jobs
 
-    def _train(self, gram: Gram, y: Floats, weights: Floats, start: Solution | None) -> Machine:
+    def _train(
+        self, solver: Solver, y: Floats, weights: Floats, start: Solution | None
+    ) -> Machines:
         return train_nu_regressor(
-            gram, y, float(self.C) * weights, float(self.nu), self._options, start
+            solver, y, float(self.C) * weights, float(self.nu), self._options, start
         )

@@ -12,7 +12,7 @@ import scipy.linalg
 from softmargin._gram.cache import add_rows
 from softmargin._runtime.arrays import Floats, Indices
 from softmargin._runtime.deadline import Deadline
-from softmargin._runtime.jit import compiled
+from softmargin._runtime.jit import compiled, subroutine
 
 MAX_BASIS = 2560
 # Added to the factored diagonal. Where the matrix is singular, the Newton step then runs far
@@ -21,9 +21,10 @@ _RIDGE = 2e-15
 _INDEPENDENT, _NEGATIVE_CURVATURE = 1e-4, -1e-7  # shares of the diagonal
 
 
+@subroutine
 def expected_work(n_free: int) -> float:
     """Nanoseconds to finish from a rough solution, if about as many changes remain."""
-    return n_free * (1e5 + n_free**2) if n_free <= MAX_BASIS else math.inf
+    return n_free * (1e5 + n_free * n_free) if n_free <= MAX_BASIS else math.inf
 
 
 class _NotConvex(Exception):

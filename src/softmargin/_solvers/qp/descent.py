@@ -10,10 +10,11 @@ from softmargin._gram.shifted import ShiftedGram
 from softmargin._runtime.arrays import Floats, Indices
 from softmargin._solvers.qp.active_set import MAX_BASIS, ActiveSet, expected_work
 from softmargin._solvers.qp.iterate import Iterate
+from softmargin._solvers.qp.precision import has_run_away
 from softmargin._solvers.qp.selection import BlockChooser, Violations, violations
-from softmargin._solvers.qp.smo import MAX_BLOCK, RUNAWAY, solve_block
+from softmargin._solvers.qp.smo import RUNAWAY, block_tol, patience, solve_block
 
-_SMALLEST_BLOCK, _LARGEST_PARTIAL_BLOCK = 512, 2048
+_SMALLEST_BLOCK, _LARGEST_PARTIAL_BLOCK, _LARGEST_BLOCK = 512, 2048, 4096
 _CHEAP_BLOCK = 2.3e6  # nanoseconds for the kernel values
 # Solving a block closely is wasted while the variables outside it are far from right.
 _BLOCK_PROGRESS = 0.2
@@ -62,12 +63,12 @@ class Descent:
         method would have finished by now.
         """
         iterate, start = self._iterate, self.work
-        patience = self._effort + 10 * self._n_variables + 5000
+        allowed = self._effort + patience(self._n_variables)
         checkpoint, earlier, best = 2 * self.work, self.violation, self.violation
         while not isinstance(found := self._survey(tol), Outcome):
             best = min(best, found.worst)
             if self.work >= checkpoint:
-                if self._effort > patience:
+                if self._effort > allowed:
                     rival = expected_work(len(iterate.free(iterate.active)))
                     if best > earlier / 3 or self.work - start > rival > 0:
                         return Outcome.CRAWLING
@@ -120,7 +121,7 @@ class Descent:
     def _has_run_away(self) -> bool:
         if self._program.has_open_limits and not np.abs(self._iterate.beta).max() < RUNAWAY:
             return True
-        return not self._noise < math.inf or self._noise > 0.01 * self._scale > 0
+        return has_run_away(self._noise, self._scale)
 
     def _violations(self) -> Violations:
         found = violations(self._iterate)
@@ -134,7 +135,7 @@ class Descent:
         if n_active <= min(math.sqrt(_CHEAP_BLOCK / max(self._gram.cost, 1)), room):
             return n_active
         wanted = min(2 * len(self._iterate.free(self._iterate.active)), room)
-        if n_active <= min(wanted, MAX_BLOCK):
+        if n_active <= min(wanted, _LARGEST_BLOCK):
             return n_active
         # Where values are dear, a block's unused entries cost more than the rounds that it saves.
         if self._gram.cost > 6:
@@ -145,13 +146,12 @@ class Descent:
         iterate, size = self._iterate, self._smo_block_size()
         block = self._chooser.next(found, size, max_kept=size // 2)
         matrix, beta, residual, lower, upper = self._block_problem(block, found)
-        # On a small problem, one more digit costs less than the call does.
-        block_tol = 0.99 * max(tol / 10 if len(iterate.beta) <= 200 else tol, self._noise)
+        goal = max(block_tol(tol, len(iterate.beta)), 0.99 * self._noise)
         if len(block) < len(iterate.active):
-            block_tol = max(block_tol, _BLOCK_PROGRESS * found.worst)
+            goal = max(goal, _BLOCK_PROGRESS * found.worst)
         max_steps = int(min(6 * len(block) + 5000, self._options.max_iter - iterate.n_steps))
         edges = block.searchsorted(self._program.edges)
-        n_steps = solve_block(matrix, beta, residual, lower, upper, edges, block_tol, max_steps)
+        n_steps = solve_block(matrix, beta, residual, lower, upper, edges, goal, max_steps)
         self._commit(block, matrix, beta, n_steps, n_steps * (100 + matrix[0].nbytes / 8))
 
     def _active_set_round(self, found: Violations, tol: float, max_work: float) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from softmargin._gram.cache import add_rows
 from softmargin._gram.shifted import ShiftedGram
 from softmargin._runtime.arrays import Floats, Indices, Mask
+from softmargin._solvers.qp.precision import noise
 from softmargin._solvers.qp.program import QuadraticProgram
 
 
@@ -113,4 +114,4 @@ class Iterate:
         magnitude = np.abs(hessian.kernel_diagonal)
         with np.errstate(over="ignore", invalid="ignore"):
             spread = math.sqrt(magnitude.max() * (magnitude @ self.beta**2))
-        return hessian.gram.rounding * spread + 4e-16 * np.abs(self.program.targets).max()
+        return noise(hessian.gram.rounding, spread, np.abs(self.program.targets).max())

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from softmargin._runtime.arrays import Floats, Indices, Mask
-from softmargin._runtime.jit import compiled_in_order
+from softmargin._runtime.jit import compiled_in_place
 from softmargin._solvers.qp.iterate import Iterate
 from softmargin._solvers.qp.program import scattered
 
@@ -24,8 +24,8 @@ class Violations(NamedTuple):
         return np.maximum(self.rising, self.falling) >= 0
 
 
-@compiled_in_order
-def _scan(
+@compiled_in_place
+def scan(
     active: Indices,
     edges: Indices,
     beta: Floats,
@@ -62,7 +62,7 @@ def violations(iterate: Iterate) -> Violations:
     program, active = iterate.program, iterate.active
     edges = active.searchsorted(program.edges)
     (rising, falling), levels = np.empty((2, len(active))), np.zeros(len(program.sums))
-    worst, high, low = _scan(
+    worst, high, low = scan(
         active,
         edges,
         iterate.beta,

@@ -1,27 +1,29 @@
-"""The solver's strategy: float32 while that is safe, SMO while it makes headway."""
+"""The block solver's strategy: float32 while that is safe, SMO while it makes headway."""
 
 import numpy as np
 
 from softmargin._gram.operator import Gram, LinearGram
 from softmargin._gram.shifted import ShiftedGram
-from softmargin._runtime.arrays import summed_by
+from softmargin._runtime.arrays import Floats, summed_by
 from softmargin._runtime.deadline import OutOfTime
 from softmargin._solvers.qp.descent import Descent, Options, Outcome
 from softmargin._solvers.qp.interior_point import interior_point
 from softmargin._solvers.qp.iterate import Iterate
-from softmargin._solvers.qp.program import QuadraticProgram, Solution, scattered
+from softmargin._solvers.qp.precision import (
+    MAX_AUDIT,
+    MAX_SHIFT,
+    ROUGH_SHARE,
+    SAFETY,
+    choose_audit,
+    is_doubtful,
+)
+from softmargin._solvers.qp.program import QuadraticProgram, Solution
 from softmargin._solvers.qp.selection import violations
 from softmargin._solvers.qp.stages import begin
 from softmargin._solvers.status import Status
 
 __all__ = ["Options", "solve"]
 
-# The share of `tol` left to the search in float32. The rest is for its rounding error.
-_ROUGH_SHARE = 0.8
-# The largest error in any residual is taken as this many times the largest in the sample.
-_SAFETY = 4.0
-_AUDIT_SIZE = 48
-_FLOAT32_SHIFT = 1e20
 _PATIENCE, _PATIENCE_A_VARIABLE = 1e11, 1e7  # nanoseconds
 _TALL = 2000  # variables
 
@@ -29,18 +31,14 @@ _TALL = 2000  # variables
 def solve(
     program: QuadraticProgram, gram: Gram, options: Options, start: Solution | None = None
 ) -> Solution:
-    """Minimize `program` on `gram`, perhaps from the solution of another on the same variables.
-
-    `Status.CONVERGED` means that no pair of variables violates optimality by more than
-    `options.tol` on the float64 kernel.
-    """
+    """`Solver.solve` for a program of one problem, of any size."""
     iterate = Iterate(program, program.feasible_point(None if start is None else start.beta))
-    if start is not None and start.weights is None and not np.isnan(start.residual).any():
+    if start is not None and not start.weights and not np.isnan(start.residual).any():
         iterate.resume(start.beta, start.scores)
     exact = ShiftedGram(gram, program.rows, program.shift)
     try:
         status = None
-        if gram.rough is not None and program.shift.max() < _FLOAT32_SHIFT:
+        if gram.rough is not None and program.shift.max() < MAX_SHIFT:
             rough = ShiftedGram(gram.rough, program.rows, program.shift)
             status = _in_float32(iterate, rough, exact, options)
             del rough
@@ -55,7 +53,12 @@ def solve(
             iterate.catch_up(exact)
     except OutOfTime:
         status = Status.MAX_TIME
-    return Solution(program, iterate.beta, iterate.known_residual(), status, iterate.n_steps)
+    return _ended(iterate, status, {})
+
+
+def _ended(iterate: Iterate, status: Status, weights: dict[int, Floats]) -> Solution:
+    ending = np.array([status]), np.array([iterate.n_steps])
+    return Solution(iterate.program, iterate.beta, iterate.known_residual(), *ending, weights)
 
 
 def _in_float32(
@@ -64,12 +67,12 @@ def _in_float32(
     """None leaves the rest of the work to float64."""
     begin(iterate, rough, options)
     descent = Descent(iterate, rough, options)
-    outcome = descent.by_smo(_ROUGH_SHARE * options.tol)
+    outcome = descent.by_smo(ROUGH_SHARE * options.tol)
     if outcome is Outcome.OUT_OF_STEPS:
         iterate.catch_up(rough)
         return Status.MAX_ITER
     if outcome is Outcome.REACHED:
-        error = _SAFETY * _audit(iterate, exact)
+        error = SAFETY * _audit(iterate, exact)
         if descent.violation + 2 * error <= options.tol:
             return Status.CONVERGED
         if _polish(iterate, rough, exact, options, error):
@@ -81,13 +84,9 @@ def _in_float32(
 
 def _audit(iterate: Iterate, exact: ShiftedGram) -> float:
     """The largest error in a sample of residuals: some spread evenly, some likely to be worst."""
-    n = len(iterate.beta)
-    spread = (scattered(_AUDIT_SIZE) * n).astype(np.int64)
-    heaviest = np.abs(iterate.beta).argpartition(-8)[-8:]
-    longest = exact.gram.outliers(8)
-    if (rows := iterate.program.rows) is not None:
-        longest = np.flatnonzero(np.isin(rows, longest))
-    sample = np.unique(np.concatenate((spread, heaviest, longest)))
+    chosen, rows = np.empty(MAX_AUDIT, np.int64), iterate.program.rows
+    lengths = exact.gram.lengths if rows is None else exact.gram.lengths[rows]
+    sample = np.unique(chosen[: choose_audit(iterate.beta, lengths, chosen)])
     return float(np.abs(iterate.fresh_residual(exact, sample) - iterate.residual[sample]).max())
 
 
@@ -96,12 +95,10 @@ def _polish(
 ) -> bool:
     """Finish in float64 on the variables so near their level that `error` could matter."""
     is_exact = np.zeros(len(iterate.beta), bool)
-    # The objective and the slacks rest on the support's residuals, and should be good to tol too.
-    wanted = iterate.beta != 0 if error > _SAFETY * options.tol else is_exact
     while True:
         found = violations(iterate)
-        doubtful = np.maximum(found.rising, found.falling) > -2 * error
-        new = np.flatnonzero((doubtful | wanted) & ~is_exact)
+        violation = np.maximum(found.rising, found.falling)
+        new = np.flatnonzero(is_doubtful(violation, iterate.beta, error, options.tol) & ~is_exact)
         if len(new) == 0:
             return found.worst <= options.tol
         iterate.residual[new] = iterate.fresh_residual(exact, new)
@@ -177,7 +174,7 @@ def _through_weights(iterate: Iterate, gram: Gram, options: Options) -> Solution
     status = (
         Status.CONVERGED if is_near and violations(iterate).worst <= options.tol else Status.STALLED
     )
-    return Solution(program, beta, iterate.residual, status, iterate.n_steps, w)
+    return _ended(iterate, status, {0: w})
 
 
 def _descend(iterate: Iterate, exact: ShiftedGram, options: Options, whole: bool = False) -> Status:
@@ -202,5 +199,5 @@ def _descend(iterate: Iterate, exact: ShiftedGram, options: Options, whole: bool
     if outcome is Outcome.RUNAWAY:
         is_unbounded = iterate.program.may_be_unbounded or _curves_down(iterate, exact)
         return Status.UNBOUNDED if is_unbounded else Status.STALLED
-    is_trusted = descent.violation <= options.tol and _SAFETY * iterate.noise(exact) <= options.tol
+    is_trusted = descent.violation <= options.tol and SAFETY * iterate.noise(exact) <= options.tol
     return Status.CONVERGED if is_trusted else Status.STALLED

@@ -27,7 +27,7 @@ def begin(iterate: Iterate, hessian: ShiftedGram, options: Options) -> None:
     if n_stages > 0 and options.shrinking and scale and not gram.is_cached and iterate.is_cold:
         draw = scattered(n_rows) if program.rows is None else scattered(n_rows)[program.rows]
         for stage in range(n_stages, -1, -1):
-            levels = program.levels(iterate.beta, iterate.known_residual())
+            levels = program.summary(iterate.beta, iterate.known_residual())[0]
             iterate.admit(hessian, draw < _GROWTH**-stage)
             if iterate.beta.any():
                 active = iterate.active
