@@ -114,7 +114,12 @@ def test_encoding_and_tuning_see_no_held_out_row(no_cluster, tmp_path, monkeypat
     def fit(self, X, categorical):
         learned.append(set(X["mark"]))
         tested.append(set())
+        self.split = len(tested) - 1
         return plain_fit(self, X)
+
+    def predict(self, X):
+        tested[self.pipeline_[0].split].update(X["mark"])
+        return plain_predict(self, X)
 
     def tune(model, estimator, X, y, **_):
         assert len(y) == len(learned[-1])
@@ -122,9 +127,7 @@ def test_encoding_and_tuning_see_no_held_out_row(no_cluster, tmp_path, monkeypat
 
     monkeypatch.setattr(encoder, "fit", fit)
     monkeypatch.setattr(auto, "tune", tune)
-    monkeypatch.setattr(
-        learner, "predict", lambda self, X: tested[-1].update(X["mark"]) or plain_predict(self, X)
-    )
+    monkeypatch.setattr(learner, "predict", predict)
     flags = "--model=linear", "--target=kind", "--features=mark,rain,sun", "--independent"
     run("fit", tmp_path / "rows.parquet", "--scheduler", "local", *flags)
     assert [seen ^ scored for seen, scored in zip(learned, tested, strict=True)] == 3 * [

@@ -37,6 +37,9 @@ def _values(kernel: Any, x: Tensor, centers: Floats) -> Tensor:
             return _values(kernel.left, x, centers) + _values(kernel.right, x, centers)
         case kernels.Product:
             return _values(kernel.left, x, centers) * _values(kernel.right, x, centers)
+        case kernels.OnColumns:
+            own = np.arange(kernel.start, kernel.stop)
+            return _values(kernel.kernel, x.take(own), centers[:, own])
         case kernels.Normalized:
             values, own = _values(kernel.kernel, x, centers), _diagonal(kernel.kernel, x)
             factors = own.equals(0).choose(0, 1 / own.op("Sqrt"))
@@ -59,6 +62,8 @@ def _diagonal(kernel: Any, x: Tensor) -> Tensor:
             return _diagonal(kernel.left, x) + _diagonal(kernel.right, x)
         case kernels.Product:
             return _diagonal(kernel.left, x) * _diagonal(kernel.right, x)
+        case kernels.OnColumns:
+            return _diagonal(kernel.kernel, x.take(np.arange(kernel.start, kernel.stop)))
         case kernels.Normalized:
             return (_diagonal(kernel.kernel, x) > 0).choose(1, 0)
     return x.filled([float(getattr(kernel, "value", 1))])
