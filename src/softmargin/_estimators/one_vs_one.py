@@ -18,7 +18,7 @@ from softmargin._solvers.qp import RowSets
 Result = TypeVar("Result")
 
 # A batch's arrays stay in the processor's cache, and its work repays its Python.
-_MOST_BATCH_ROWS, _LEAST_BATCH_WORK, _BATCHES_WANTED = 1 << 15, 1e6, 8
+_MOST_BATCH_ROWS, _LEAST_BATCH_WORK, _BATCHES_A_THREAD = 1 << 16, 1e6, 2
 
 
 def pairs(n_classes: int) -> list[tuple[int, int]]:
@@ -53,12 +53,12 @@ class Pairs:
         growth = summed_by(labels, self.weights) / summed_by(labels, weights)
         return Pairs(labels, weights * growth[labels])
 
-    def _batches(self, largest_small_set: int) -> list[slice]:
+    def _batches(self, largest_small_set: int, n_threads: int) -> list[slice]:
         """Runs of pairs to train in one call each. A large pair is alone."""
         if len(self.sizes) == 1:
             return [slice(0, 1)]
         work = self.sizes * (200 + self.sizes / 4)  # nanoseconds, roughly
-        share = max(work.sum() / _BATCHES_WANTED, _LEAST_BATCH_WORK)
+        share = max(work.sum() / (_BATCHES_A_THREAD * n_threads), _LEAST_BATCH_WORK)
         load = np.maximum(work / share, self.sizes / _MOST_BATCH_ROWS)
         load[self.sizes > largest_small_set] = 2
         begins = np.flatnonzero(np.diff(np.floor(load.cumsum() - load / 2), prepend=-1))
@@ -86,7 +86,7 @@ class Pairs:
     ) -> list[Result]:
         """Batches run side by side, unless a large pair would leave threads idle at the end."""
         workers, largest = resources.workers, self.sizes.max()
-        batches = batches or self._batches(largest_small_set)
+        batches = batches or self._batches(largest_small_set, workers.count)
         is_lopsided = largest > largest_small_set and 2 * workers.count * largest > self.sizes.sum()
         if len(batches) == 1 or is_lopsided:
             return [train(batch, resources) for batch in batches]

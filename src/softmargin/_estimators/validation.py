@@ -35,8 +35,9 @@ def checked_rows(
     The result may be the caller's own array, and read-only. `reset` records the columns, in `fit`.
     With `as_stored`, an array of numbers keeps its type and order, so a memory map is not copied.
     """
-    if _is_ready(X) and not hasattr(estimator, "feature_names_in_"):
+    if _is_ready(X, accept_sparse) and not hasattr(estimator, "feature_names_in_"):
         # The general checks below would take longer than a small fit or prediction.
+        X = X if type(X) is np.ndarray else _canonical(X)
         _refuse_non_finite(X, None)
         if reset or X.shape[1] != getattr(estimator, "n_features_in_", None):
             check_n_features(estimator, X, reset=reset)
@@ -67,9 +68,10 @@ def rows_to_score(estimator: Any, X: Any, *, as_stored: bool = False) -> Rows:
     return checked_rows(estimator, X, reset=False, as_stored=as_stored)
 
 
-def _is_ready(X: Any) -> bool:
-    is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.flags.c_contiguous
-    return is_matrix and X.dtype in (np.float64, np.float32)
+def _is_ready(X: Any, accept_sparse: bool) -> bool:
+    is_sparse = accept_sparse and type(X) in (sp.csr_matrix, sp.csr_array)
+    is_laid_out = is_sparse or (type(X) is np.ndarray and X.flags.c_contiguous)
+    return is_laid_out and X.ndim == 2 and X.size > 0 and X.dtype in (np.float64, np.float32)
 
 
 def _canonical(X: Rows) -> Rows:
@@ -143,7 +145,7 @@ def _refuse_non_finite_target(y: Any) -> None:
 
 def _are_plain_labels(y: Any, X: Rows) -> bool:
     """A few small whole numbers, one a row, which scikit-learn's slower checks would pass."""
-    if type(y) is not np.ndarray or y.dtype.kind not in "biuf" or type(X) is not np.ndarray:
+    if type(y) is not np.ndarray or y.dtype.kind not in "biuf" or not hasattr(X, "shape"):
         return False
     if y.ndim != 1 or y.shape != X.shape[:1] or len(y) == 0:
         return False
@@ -169,10 +171,12 @@ def checked_labels(estimator: Any, X: Rows, y: Any) -> tuple[Any, Indices]:
 def checked_targets(estimator: Any, X: Rows, y: Any, *, several: bool = False) -> Floats:
     """Finite float64 regression targets: one a row or, with `several`, perhaps a matrix."""
     _require_target(estimator, y)
-    y = check_array(y, ensure_2d=False, dtype=np.float64, ensure_all_finite=False, input_name="y")
-    if not several:
-        y = column_or_1d(y, warn=True)
-    check_consistent_length(X, y)
+    is_ready = type(y) is np.ndarray and y.dtype == np.float64 and y.ndim == 1
+    if not (is_ready and y.shape == getattr(X, "shape", ())[:1]):
+        options = {"ensure_2d": False, "ensure_all_finite": False, "input_name": "y"}
+        y = check_array(y, dtype=np.float64, **options)
+        y = y if several else column_or_1d(y, warn=True)
+        check_consistent_length(X, y)
     _refuse_non_finite_target(y)
     return y
 

@@ -24,6 +24,7 @@ _MAX_PREPARED_VALUES = 1 << 22
 # Beyond this many rows, the block solver's samples and threads are quicker than single rows.
 _LARGEST_SMALL_SET = 6000
 _TALL_LINEAR = 2000
+_FEW_PROBLEMS = 10
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class KernelRows:
         if source is not None:
             columns = sizes + 2 * np.minimum(sizes, 64)
             lazily = sizes @ (150 + 3 * X.shape[1] + source.cost * columns / 2)
-        at_once = 2e5 + len(rows) ** 2 * (2 + tiler.cost / 3) + sizes @ sizes / 2
+        at_once = 2e5 + len(rows) ** 2 * (7 + tiler.cost / 3) + sizes @ sizes / 2
         if at_once < lazily and 8 * len(rows) ** 2 <= resources.cache_bytes:
             source = RowSource.of_matrix(whole_matrix(tiler, X, resources))
         return source, rows
@@ -154,7 +155,7 @@ class FitRows:
     def __init__(
         self, training: TrainingRows, rows: Indices, sizes: Indices, resources: Resources
     ) -> None:
-        self.training, self._held = training, rows
+        self.training, self._held, self.is_few = training, rows, len(sizes) <= _FEW_PROBLEMS
         self.source: RowSource | None = None
         largest = _LARGEST_SMALL_SET
         if isinstance(training, KernelRows) and type(training.kernel) is kernels.Linear:

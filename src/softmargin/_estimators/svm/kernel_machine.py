@@ -1,5 +1,6 @@
 """What all the kernel support vector machines share: their input and their fitted attributes."""
 
+import functools
 import math
 import warnings
 from collections.abc import Callable
@@ -29,6 +30,8 @@ from softmargin._runtime.sklearn_private import Interval, StrOptions, num_sample
 from softmargin._runtime.threads import Workers
 from softmargin._solvers.qp import Options, RowSets, Solution, Solver
 from softmargin._solvers.status import Status, first_failure
+
+_FEW_CELLS = 1 << 17  # up to here, sparse rows are quicker to use as dense ones
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,12 @@ class KernelMachine(FittedMachine, BaseEstimator):
     }
     # Where the coefficients sum to 0, moving the origin changes only the intercept.
     _origin_is_free = True
+
+    @classmethod
+    @functools.cache
+    def _get_param_names(cls) -> list[str]:
+        """scikit-learn inspects the signature on each fit, which is a tenth of a small one."""
+        return list(super()._get_param_names())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -144,7 +153,8 @@ class KernelMachine(FittedMachine, BaseEstimator):
         if kernel is None:
             return Training(X, None, kernel_input.callable_rows(self.kernel, X, self._cache_bytes))
         if type(kernel) is not kernels.Linear:
-            return Training(X, kernel, KernelRows(kernel, X))
+            is_small = sp.issparse(X) and kernel.is_builtin and math.prod(X.shape) <= _FEW_CELLS
+            return Training(X, kernel, KernelRows(kernel, X.toarray() if is_small else X))
         center = np.zeros(X.shape[1])
         if self._origin_is_free:
             center = large_offset(X if weights.all() else X[weights > 0])

@@ -122,7 +122,17 @@ class Solver:
         self._space.begin_anew()
         places = np.arange(len(sets.rows)) if program.rows is None else program.rows
         rows = self._rows.in_source(sets.rows)
-        batch = rounds.Batch(values, places, rows, sets.starts, program.edges, tols, n_steps, state)
+        batch = rounds.Batch(
+            values,
+            places,
+            rows,
+            sets.starts,
+            program.edges,
+            tols,
+            n_steps,
+            state,
+            self._rows.is_few,
+        )
         max_steps = int(min(options.max_iter, 2**62))
         while not self.resources.deadline.passed:
             if rounds.advance(batch, source, self._space, max_steps, options.shrinking):

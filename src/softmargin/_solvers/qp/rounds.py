@@ -41,7 +41,7 @@ _WORK_A_CALL = 5e7  # then Python can look at the clock, and at Ctrl-C
 _LONGEST_CHECK, _LONGEST_PROBLEM = 3e8, 1e10
 _MAX_CHECKS = 12
 _SHRUNK_PROGRESS = 0.02  # a shrunk round ends at this share of its first violation
-# With so few variables, in one of many problems or in a lone one, an audit would save nothing.
+# With so few variables, in one of many problems or of a few, an audit would save nothing.
 _CHECKED_WHOLE, _CHECKED_WHOLE_ALONE = 32, 256
 _EPS32, _EPS64 = float(np.finfo(np.float32).eps), float(np.finfo(np.float64).eps)
 # The lines of `Batch.values`. The residuals are right for the β in KNOWN.
@@ -63,6 +63,7 @@ class Batch(NamedTuple):
     tol: Floats
     n_steps: Indices
     state: Indices
+    is_few: bool  # whether the fit has so few problems that extra digits cost nothing
 
 
 class Workspace(NamedTuple):
@@ -348,7 +349,7 @@ def advance(
                 elif is_checked:
                     state = CONVERGED
                 else:
-                    most = _CHECKED_WHOLE if len(batch.state) > 1 else _CHECKED_WHOLE_ALONE
+                    most = _CHECKED_WHOLE_ALONE if batch.is_few else _CHECKED_WHOLE
                     state = _check(problem, source, space, worst, tol, n <= most)
                 tally[_CHECKS], is_checked = tally[_CHECKS] + 1, True
             elif n_steps >= max_steps:
@@ -364,7 +365,8 @@ def advance(
                 is_shrunk = shrinking and n > 64 and 2 * count < n
                 active = active[:count] if is_shrunk else everything
                 progress = _SHRUNK_PROGRESS if is_shrunk else 1e-5
-                goal = max(block_tol(ROUGH_SHARE * tol, n), progress * worst)
+                goal = block_tol(ROUGH_SHARE * tol, n) if batch.is_few else 0.99 * ROUGH_SHARE * tol
+                goal = max(goal, progress * worst)
                 length = 10 * count + 2000 if is_shrunk else n / 2 + 300
                 length = min(length, _WORK_A_CALL / len(active), max_steps - n_steps)
                 n_taken = _improve(problem, source, space, active, goal, int(length))
