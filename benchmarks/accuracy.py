@@ -160,7 +160,7 @@ def measure(learner: str, name: str, folder: Path, most_rows: int) -> dict[str, 
     estimator = (_Regressor if regression else _Classifier)(run)
     with warnings.catch_warnings(action="ignore"):
         certificate = sm.fit_certified(
-            estimator, np.arange(n_rows)[:, None], y[:n_rows]
+            estimator, np.arange(n_rows)[:, None], y[:n_rows], independent=True
         ).certificate
     limit = certificate.tolerance / y.std() if regression else certificate.upper_bound
     return {"errors": run.errors, "seconds": run.seconds, "limit": 100 * limit}

@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 import softmargin as sm
 from softmargin import kernels
 from softmargin._solvers.streaming import line_search, passes, preconditioner
+from softmargin._solvers.streaming.working_sets import WorkingSets
 from tests.nystrom.problems import MACHINES, scores, target_for, uneven_weights, waves
 
 each = pytest.mark.parametrize
@@ -115,9 +116,25 @@ def test_a_nearly_hard_margin_is_reached():
     assert_allclose(model.decision_function(X), hard.decision_function(X), atol=2e-3)
 
 
+def unsuited(sets, machines, weights):
+    """Leaves every machine to the passes over all the rows."""
+    sets.is_suited[:] = False
+    return machines[:0]
+
+
+def test_working_sets_reach_the_optimum_of_the_passes(monkeypatch):
+    X, quantity = waves(4000)
+    y = target_for(sm.NystromSVC, quantity, 12)
+    model = sm.NystromSVC(C=30, n_centers=60, gamma=0.3, tol=1e-7, random_state=0)
+    by_sets = model.fit(X, y).decision_function(X)
+    monkeypatch.setattr(WorkingSets, "renew", unsuited)
+    assert_allclose(by_sets, model.fit(X, y).decision_function(X), atol=1e-4)
+
+
 @each("n_classes", [2, 3])
 def test_rows_that_were_skipped_are_checked_before_the_end(n_classes, monkeypatch):
     monkeypatch.setattr(passes, "_NEAR_MARGIN", 1.01)  # so that some of them come back
+    monkeypatch.setattr(WorkingSets, "renew", unsuited)
     X, _ = waves(3000)
     y = target_for(sm.NystromSVC, X[:, 2] + X[:, 0], n_classes)
     evaluate, needs = passes.evaluate, []

@@ -25,6 +25,7 @@ _MAX_PREPARED_VALUES = 1 << 22
 _LARGEST_SMALL_SET = 6000
 _TALL_LINEAR = 2000
 _FEW_PROBLEMS = 10
+_TOY_ROWS = 100  # a few such problems are solved in float64, so textbook answers come out exactly
 
 
 @dataclass(frozen=True)
@@ -160,6 +161,8 @@ class FitRows:
         largest = _LARGEST_SMALL_SET
         if isinstance(training, KernelRows) and type(training.kernel) is kernels.Linear:
             largest = min(largest, max(_TALL_LINEAR, 10 * training.X.shape[1]))
+        if self.is_few and sizes.max() <= _TOY_ROWS:
+            largest = 0
         if len(small := sizes[sizes <= largest]):
             with suppress(OutOfTime):
                 self.source, self._held = training.source(rows, small, resources)

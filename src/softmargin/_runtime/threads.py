@@ -41,7 +41,8 @@ def _find_blas(has_scipy: bool) -> tuple[Any, Any]:
     from threadpoolctl import ThreadpoolController
 
     blas = ThreadpoolController().select(user_api="blas")
-    per_thread, shared = [], []
+    per_thread: list[str] = []
+    shared: list[str] = []
     for library in blas.info():
         is_local = library["internal_api"] == "mkl" or library.get("threading_layer") == "openmp"
         (per_thread if is_local else shared).append(library["filepath"])

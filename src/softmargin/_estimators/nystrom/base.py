@@ -93,6 +93,7 @@ class NystromMachine(FittedNystrom, BaseEstimator):
             tol=float(self.tol),
             max_iter=math.inf if self.max_iter < 0 else int(self.max_iter),
             seed=seed,
+            workers=workers,
             deadline=deadline,
             rough=None if is_small else features.rough(),
             report=report if self.verbose else None,

@@ -38,8 +38,8 @@ def _values(kernel: Any, x: Tensor, centers: Floats) -> Tensor:
         case kernels.Product:
             return _values(kernel.left, x, centers) * _values(kernel.right, x, centers)
         case kernels.OnColumns:
-            own = np.arange(kernel.start, kernel.stop)
-            return _values(kernel.kernel, x.take(own), centers[:, own])
+            places = np.arange(kernel.start, kernel.stop)
+            return _values(kernel.kernel, x.take(places), centers[:, places])
         case kernels.Normalized:
             values, own = _values(kernel.kernel, x, centers), _diagonal(kernel.kernel, x)
             factors = own.equals(0).choose(0, 1 / own.op("Sqrt"))

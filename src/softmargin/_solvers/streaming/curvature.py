@@ -12,6 +12,7 @@ import numpy as np
 
 from softmargin._gram.low_rank import Features
 from softmargin._runtime.arrays import Floats, Indices, Rows
+from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.shards import Shard
 from softmargin._runtime.threads import Workers
 from softmargin._solvers.streaming.draws import CURVATURE, uniforms
@@ -43,14 +44,14 @@ def sampled_hessian(
     rows, weights = _sample(shard, workers, scope, point, recipe.probes)
     size = len(point)
     hessians = np.zeros((point.shape[1], size, size), recipe.dtype)
-    height = max(_BLOCK, _BATCH_VALUES // size)
+    height = _batch_rows(recipe)
     for start in range(0, len(rows), height):
         part = slice(start, start + height)
         Z = _whitened(shard, workers, rows[part], recipe)
         for hessian, weight in zip(hessians, weights[part].T, strict=True):
             scaled = Z[weight > 0]
             scaled *= np.sqrt(weight[weight > 0, None]).astype(Z.dtype)
-            _add_products(shard, workers, scaled, hessian)
+            add_products(scaled, hessian, workers, shard.deadline)
     return hessians, np.count_nonzero(weights, axis=0)
 
 
@@ -94,13 +95,34 @@ def _whitened(shard: Shard, workers: Workers, rows: Indices, recipe: Recipe) -> 
     return Z
 
 
-def _add_products(shard: Shard, workers: Workers, Z: Floats, hessian: Floats) -> None:
+def whitened_rows(
+    shard: Shard, workers: Workers, positions: Indices, recipe: Recipe
+) -> tuple[list[Floats]]:
+    """`_whitened`, in batches, for those of the sorted `positions` that are in this shard."""
+    first, last = positions.searchsorted([shard.start, shard.start + len(shard.y)])
+    rows, height = positions[first:last] - shard.start, _batch_rows(recipe)
+    starts = range(0, len(rows), height)
+    return ([_whitened(shard, workers, rows[at : at + height], recipe) for at in starts],)
+
+
+def _batch_rows(recipe: Recipe) -> int:
+    return max(_BLOCK, _BATCH_VALUES // (recipe.features.width + 1))
+
+
+def add_products(
+    Z: Floats, lower: Floats, workers: Workers, deadline: Deadline, sign: int = 1
+) -> None:
+    """Add sign · ZᵀZ to the lower triangle of a matrix."""
+
     def add(lines: slice) -> None:
-        shard.deadline.check()
-        hessian[lines, : lines.stop] += Z[:, lines].T @ Z[:, : lines.stop]
+        deadline.check()
+        combine = np.add if sign > 0 else np.subtract
+        for columns in slice(lines.start), lines:  # BLAS halves the work on the diagonal block
+            block = lower[lines, columns]
+            combine(block, Z[:, lines].T @ Z[:, columns], out=block)
 
     if len(Z):
-        workers.map(add, _blocks(len(hessian)))
+        workers.map(add, _blocks(len(lower)))
 
 
 def _blocks(size: int) -> list[slice]:

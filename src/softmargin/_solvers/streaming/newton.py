@@ -2,7 +2,8 @@
 
 The steps are those of Keerthi and DeCoste, "A Modified Finite Newton Method for Fast Solution of
 Large Scale Linear SVMs". Each sample gives the next its starting point, and the leverages by which
-its Hessian is sampled, so that few passes are over all the rows.
+its Hessian is sampled, so that few passes are over all the rows. With many classes, `working_sets`
+first solves those that have few rows inside their margins.
 """
 
 from collections.abc import Callable, Iterator
@@ -14,17 +15,20 @@ from softmargin._gram.low_rank import Features, KernelFeatures
 from softmargin._runtime.arrays import Floats, Indices, Mask
 from softmargin._runtime.deadline import Deadline, OutOfTime
 from softmargin._runtime.shards import Shards
+from softmargin._runtime.threads import Workers
 from softmargin._solvers.conjugate_gradients import conjugate_gradients
 from softmargin._solvers.status import Status
 from softmargin._solvers.streaming.draws import Subsample
 from softmargin._solvers.streaming.losses import Loss
 from softmargin._solvers.streaming.objective import Objective, Point
 from softmargin._solvers.streaming.preconditioner import Preconditioner
+from softmargin._solvers.streaming.working_sets import WorkingSets
 
 _GROWTH = 4
 _EASY = 100  # a row's curvature times its squared length
 _FEW_ACTIVE = 10  # rows for each effective dimension
 _MOST_IDLE_STEPS = 4
+_MOST_ROUNDS = 30  # of working sets, after which passes finish a machine
 _RECHECK = 1e-3  # the fall in the Newton decrement after which skipped rows are looked at
 # The share of the squared residual that a Newton system may keep, after a cut or a whole step.
 _SLACK_AFTER_CUT, _SLACK_AFTER_WHOLE = 0.1, 0.01
@@ -54,6 +58,7 @@ def solve(
     tol: float,
     max_iter: float,
     seed: int,
+    workers: Workers,
     deadline: Deadline,
     rough: KernelFeatures | None = None,
     report: Callable[[str], object] | None = None,
@@ -69,12 +74,14 @@ def solve(
     )
     objective.rough = rough
     search = _Search(objective, tol, max_iter, report)
-    n_groups = -(-loss.n_machines // search.preconditioner.group_size)
-    groups = np.array_split(np.arange(loss.n_machines), n_groups)
+    has_classes = loss.n_machines > 1 and fit_intercept and not loss.is_quadratic
+    sets = WorkingSets(objective, workers) if has_classes else None
     try:
         for share, discount in search.stages(shards.n_rows):
             objective.subsample, objective.discount = Subsample(seed, share), discount
-            for group in groups:
+            left = search.by_working_sets(sets) if sets else np.arange(loss.n_machines)
+            n_groups = -(-len(left) // search.preconditioner.group_size)
+            for group in np.array_split(left, n_groups) if n_groups else ():
                 search.descend(group)
     except OutOfTime:
         search.status = Status.MAX_TIME
@@ -136,6 +143,32 @@ class _Search:
             else:
                 discount *= _GROWTH
             yield share, discount
+
+    def by_working_sets(self, sets: WorkingSets) -> Indices:
+        """Solve the machines with few active rows at the present stage. Returns the others."""
+        objective = self._objective
+        machines: Indices = np.flatnonzero(sets.is_suited)
+        # One rough round a stage. At the last, exact rounds follow until no set lacks a violator.
+        for n_rounds in range(_MOST_ROUNDS if self._is_final else 1):
+            machines = machines[
+                sets.is_suited[machines] & (self.n_steps[machines] < self._max_iter)
+            ]
+            if not len(machines):
+                break
+            violated = sets.renew(machines, self.weights)
+            machines = machines if n_rounds < 2 else violated
+            machines = machines[sets.is_suited[machines]]
+            sets.solve(machines, self.weights, self._tol if n_rounds else None)
+            self.n_steps[machines] += 1
+            self._n_active[machines] = n_support = sets.n_support(machines)
+            self._tell(machines, f"{n_support.sum():,} active in {len(machines)} working sets")
+        if not self._is_final:
+            sets.give_up_on_growing(machines)
+        elif len(machines := np.flatnonzero(sets.is_suited)):
+            point = self._kept(objective.at(machines, self.weights[:, machines]))
+            shortfall = self._shortfall(point, point.gradient, objective.decrement_bound(point))
+            sets.is_suited[machines] = shortfall <= 1
+        return np.flatnonzero(~sets.is_suited)
 
     def descend(self, machines: Indices) -> None:
         """Solve these machines at the present stage; roughly, unless that is the last."""
@@ -229,10 +262,16 @@ class _Search:
         gaps = objective.duality_gap(point, point.gradient)
         is_true = self._is_final and point.is_whole
         self.values[machines], self.gaps[machines] = np.where(is_true, [point.value, gaps], np.inf)
-        if self._report is not None:
-            self._report(
-                f"step {self.n_steps[machines].max()}, pass {objective.n_passes}: "
-                f"{objective.subsample.share:.2%} of the rows, {point.n_rows:,} active, "
-                f"objective {point.value.sum():.8g}, duality gap {gaps.sum():.2g}"
-            )
+        self._tell(
+            machines,
+            f"{point.n_rows:,} active, objective {point.value.sum():.8g}, "
+            f"duality gap {gaps.sum():.2g}",
+        )
         return point
+
+    def _tell(self, machines: Indices, details: str) -> None:
+        if self._report is not None and len(machines):
+            self._report(
+                f"step {self.n_steps[machines].max()}, pass {self._objective.n_passes}: "
+                f"{self._objective.subsample.share:.2%} of the rows, {details}"
+            )

@@ -55,7 +55,7 @@ class Objective:
     ) -> None:
         self.features, self.loss, self.whitening = features, loss, whitening
         self.fit_intercept, self.subsample, self.deadline = fit_intercept, subsample, deadline
-        self._shards, self.n_passes, self._n_sampled = shards, 0, 0
+        self.shards, self.n_passes, self._n_sampled = shards, 0, 0
         # Steps may be found with float32 features, while points are always judged in float64.
         self.rough: KernelFeatures | None = None
         self.allows_rough = False
@@ -83,10 +83,13 @@ class Objective:
         loss, number = self.loss.only(machines, self.discount), after.number if after else None
         rough = self.rough if self.allows_rough and needed == passes.AT_POINT else None
         scope = passes.Scope(rough or self.features, loss, self.subsample, number, needed)
-        return self._shards.sum(task, scope, *arguments)
+        return self.shards.sum(task, scope, *arguments)
 
     def on_active_rows(self, task: Callable[..., Any], point: Point, *arguments: Any) -> Any:
         return self._run(task, point.machines, point, passes.AT_POINT, point.coef, *arguments)
+
+    def on_all_rows(self, task: Callable[..., Any], machines: Indices, *arguments: Any) -> Any:
+        return self._run(task, machines, None, passes.ANY, *arguments)
 
     def _evaluate(
         self,
@@ -154,6 +157,15 @@ class Objective:
         shrinkage = np.divide(excess, heavier, out=np.zeros(len(excess)), where=heavier > 0)
         distance = np.linalg.norm(gradient[:-1], axis=0) + self.radius * excess
         return distance**2 / 2 + shrinkage**2 * point.loss
+
+    def decrement_bound(self, point: Point) -> Floats:
+        """At least gradientᵀ H⁻¹ gradient, found without the Hessian.
+
+        H is at least the penalty's I plus what the active rows would add if all lay at their mean.
+        """
+        excess = np.abs(point.gradient[-1])
+        distance = np.linalg.norm(point.gradient[:-1], axis=0) + self.radius * excess
+        return distance**2 + np.divide(excess**2, point.mass, out=0 * excess, where=point.mass > 0)
 
     def shortfall(self, point: Point, gradient: Floats, decrement: Floats, tol: float) -> Floats:
         """At most 1 for a machine that has converged. `decrement` is gradientᵀ H⁻¹ gradient.
