@@ -86,9 +86,7 @@ def _catboost(regression: bool) -> Any:
 
 
 def _plain_rbf(regression: bool) -> Any:
-    from softmargin._auto.learner import AutoEstimator
-
-    return AutoEstimator(*(("regression", "svr") if regression else ("classification", "svc")))
+    return sm.AutoSVR("svr") if regression else sm.AutoSVC("svc")
 
 
 def _histogram_trees(regression: bool) -> Any:

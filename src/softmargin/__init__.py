@@ -7,6 +7,8 @@ __version__ = "0.1.0"
 
 # Names resolve on first use, so that `softmargin --help` loads neither numba nor scikit-learn.
 _HOMES = {
+    "AutoSVC": "_auto.learner",
+    "AutoSVR": "_auto.learner",
     "SVC": "_estimators.svm.svc",
     "SVCCV": "_estimators.search.svc_cv",
     "SVRCV": "_estimators.search.svr_cv",
@@ -55,6 +57,8 @@ __all__ = [*_HOMES, *_NAMESPACES]
 if TYPE_CHECKING:
     from softmargin import bounds as bounds
     from softmargin import kernels as kernels
+    from softmargin._auto.learner import AutoSVC as AutoSVC
+    from softmargin._auto.learner import AutoSVR as AutoSVR
     from softmargin._estimators.linear.svc import LinearSVC as LinearSVC
     from softmargin._estimators.linear.svc import l1_min_c as l1_min_c
     from softmargin._estimators.linear.svr import LinearSVR as LinearSVR

@@ -2,24 +2,34 @@
 
 import warnings
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+import numpy as np
 import scipy.sparse as sp
-from sklearn.base import clone
+from sklearn.base import ClassifierMixin, RegressorMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
-from sklearn.utils import ClassifierTags, RegressorTags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
-from softmargin._auto.models import CLASSIFICATION, DEFAULT_MODELS, MODELS, Model, with_supported
+from softmargin._auto.design import Design, Request, design
+from softmargin._auto.models import AUTO, CLASSIFICATION, MODELS, REGRESSION, with_supported
 from softmargin._auto.time_limit import fit_in_time
 from softmargin._auto.tuning import Stage, tune
+from softmargin._estimators import validation
+from softmargin._estimators.all_or_nothing import all_or_nothing
+from softmargin._guarantees.holdout.splitting import checked_groups
 from softmargin._guarantees.holdout.training import Learner, balance
-from softmargin._runtime.arrays import Indices, Rows
-from softmargin._runtime.dask_input import Partitioned
+from softmargin._runtime.arrays import Floats, Indices, Rows
+from softmargin._runtime.dask_input import is_dask, lazily
 from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.progress import progress_listener
+from softmargin._runtime.public import public
+from softmargin._runtime.sklearn_private import Interval, StrOptions
 from softmargin._tables.features.encoder import TableEncoder, UnreadCellWarning
-from softmargin._tables.features.scaling import ScaledTarget, SparseScaler, center_and_scale
+from softmargin._tables.features.outliers import TargetScale
+from softmargin._tables.features.scaling import ScaledTarget, SparseScaler
 
 if TYPE_CHECKING:
     from softmargin._runtime.cluster.blocks import Part
@@ -27,157 +37,287 @@ if TYPE_CHECKING:
 
 # The one setting that is measured in the target's units.
 _IN_TARGET_UNITS = "epsilon"
-_TUNING_SHARE = 0.4  # of a time limit
+_TUNING_SHARE = 0.5  # of a time limit
 _MOST_TUNING_CELLS = 50_000_000
+# Sparse input is given a metric if it has this few features, or this share of its cells filled.
+_FEW_FEATURES, _FILLED = 500, 0.3
 
 
-class AutoEstimator(Learner):
-    """Encodes the columns, tunes a model and fits it, all from the rows given to `fit`.
-
-    A regressor is tuned and fitted on the standardized target. On Dask, the encoding and the
-    tuning use a sample of the rows, and the fit uses all of them.
-
-    Parameters
-    ----------
-    task : {"classification", "regression"}
-    model : str or None
-        A name in `MODELS`. None is the task's default.
-    settings : dict or None
-        Arguments of the model that are fixed, and so not tuned.
-    categorical : tuple of str
-        Columns whose numbers are codes of categories.
-    class_weight : "balanced" or None
-        Weighs the classes equally, in the fit and in the tuning.
-    max_time : float or None
-        Seconds for the whole fit, on rows in memory.
-    random_state : int
-
-    Attributes
-    ----------
-    pipeline_ : Pipeline
-        The encoder and the fitted model.
-    settings_ : dict
-        The fixed and the tuned settings, in the user's units.
-    stages_ : list of Stage
-        The tuning's trials, in the user's units.
-    tuning_cut_short_ : bool
-    n_rows_, n_fitted_ : int
-        How many rows were given, and how many of them `max_time` allowed.
-    warnings_ : list of str
-        What the final fit warned of.
-    """
-
+class _Auto(Learner):
     accepts_dask = True
+    task: ClassVar[str]
+    class_weight: Any = None
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "model": [str],
+        "settings": [dict, None],
+        "categorical": [list, tuple],
+        "class_weight": [StrOptions({"balanced"}), dict, None],
+        "max_time": validation.MAX_TIME,
+        "random_state": [Interval(Integral, 0, 2**32 - 1, closed="both")],
+    }
 
     def __init__(
         self,
-        task: str = CLASSIFICATION,
-        model: str | None = None,
+        model: str = AUTO,
         *,
         settings: dict[str, Any] | None = None,
-        categorical: tuple[str, ...] = (),
-        class_weight: str | None = None,
+        categorical: tuple[str, ...] | list[str] = (),
         max_time: float | None = None,
         random_state: int = 0,
     ) -> None:
-        self.task = task
         self.model = model
         self.settings = settings
         self.categorical = categorical
-        self.class_weight = class_weight
         self.max_time = max_time
         self.random_state = random_state
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        if self.task == CLASSIFICATION:
-            return replace(tags, estimator_type="classifier", classifier_tags=ClassifierTags())
-        return replace(tags, estimator_type="regressor", regressor_tags=RegressorTags())
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
+        return tags
 
-    def fit(self, X: Any, y: Any = None, groups: Indices | None = None) -> Self:
-        """`X` is a data frame, a sparse matrix, or `Partitions` of frames that hold `y` too."""
-        deadline, report = Deadline(self.max_time), progress_listener()
-        model = MODELS[self.model or DEFAULT_MODELS[self.task], self.task]
-        report("encoding", 0.0)
-        partitions: Any = X if isinstance(X, Partitioned) else None
-        if partitions is not None:
-            sample = partitions.sample(partitions.sample_size, self.random_state)
-            X, y = sample.X, sample.y
-        encoder = (
-            SparseScaler().fit(X)
-            if sp.issparse(X)
-            else TableEncoder().fit(X, categorical=self.categorical)
-        )
-        scaling = None if self.task == CLASSIFICATION else center_and_scale(y)
-        if partitions is not None:
-            X, y = self._small_enough(partitions, X, y, encoder)
-        rows = _transformed(encoder, X)
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        """Learn the encoding, the metric and the machine.
 
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", ConvergenceWarning)
-            estimator = self._tuned(model, rows, y, scaling, groups, deadline)
-            report("fitting", _TUNING_SHARE)
-            if partitions is None:
-                fitted, self.n_fitted_ = fit_in_time(
-                    *(estimator, rows, y, deadline, self.random_state),
-                    power=model.time_power,
-                    wrap=ScaledTarget if scaling else None,
-                    balanced=self.class_weight is not None,
-                    groups=groups,
-                )
-                self.n_rows_ = len(y)
-            else:
-                fitted = _fit_on_dask(estimator, partitions, encoder, scaling)
-                self.n_rows_ = self.n_fitted_ = partitions.n_rows
-        self.warnings_ = list(dict.fromkeys(str(warning.message) for warning in caught))
-        self.pipeline_ = Pipeline([("encode", encoder), ("model", fitted)])
-        report("testing", 1.0)
+        Parameters
+        ----------
+        X : data frame, array, sparse matrix or Dask collection
+        y : array-like of shape (n_samples,)
+        groups : array-like of shape (n_samples,), optional
+            Rows of one group, such as a patient's, are never used to validate each other.
+        """
+        self._validate_params()
+        if (self.model, self.task) not in MODELS:
+            names = ", ".join(name for name, task in MODELS if task == self.task)
+            raise ValueError(f"model must be one of {names}, not {self.model!r}.")
+        if self.settings and self.model == AUTO:
+            raise ValueError('settings are for one kind of model, such as model="svc".')
+        with all_or_nothing(self):
+            with warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always", ConvergenceWarning)
+                warnings.simplefilter("ignore", UnreadCellWarning)
+                self._fit(X, y, groups, Deadline(self.max_time))
+            self.warnings_ = list(dict.fromkeys(str(warning.message) for warning in caught))
+        for each in {str(warning.message): warning for warning in caught}.values():
+            warnings.warn(each.message, stacklevel=2)
         return self
 
+    def _fit(self, X: Any, y: Any, groups: Any, deadline: Deadline) -> None:
+        report, on_dask = progress_listener(), None
+        report("encoding", 0.0)
+        if is_dask(X):
+            from softmargin._runtime.cluster.collections import partitions
+
+            on_dask, groups = partitions(X, y), None
+            sample = on_dask.sample(on_dask.sample_size, self.random_state)
+            X, y = sample.X, sample.y
+        y = self._checked_target(X, y)
+        if groups is not None:
+            groups = checked_groups(groups, len(y)).codes  # type: ignore[union-attr]
+        encoder: Any = SparseScaler() if sp.issparse(X) else TableEncoder()
+        options = {} if sp.issparse(X) else {"categorical": self.categorical}
+        if on_dask is not None:
+            X, y = _small_enough(on_dask, X, y, encoder.fit(X, y, **options), self.random_state)
+        rows = encoder.transform(X) if on_dask else encoder.fit_transform(X, y, **options)
+        target = TargetScale.of(y) if self.task == REGRESSION else None
+        if target is not None and not (usable := target.usable(y)).all():
+            rows, y, groups = rows[usable], y[usable], None if groups is None else groups[usable]
+
+        request = Request(
+            *(self.task == CLASSIFICATION, self.class_weight, self.random_state),
+            Deadline(_TUNING_SHARE * deadline.remaining),
+            lambda stage, share: report(stage, 0.01 + _TUNING_SHARE * share),
+            on_dask and on_dask.n_rows,
+        )
+        self.stages_: list[Stage] = []
+        if self.model == AUTO:
+            plan = design(rows, _standardized(y, target), _n_dense(encoder, rows), groups, request)
+        else:
+            plan = self._tuned(rows, _standardized(y, target), target, groups, request)
+        self.tuning_cut_short_ = request.deadline.passed and plan.settings != (self.settings or {})
+        self.description_, self.settings_ = plan.description, plan.settings
+
+        report("fitting", 0.01 + _TUNING_SHARE)
+        steps = [("encode", encoder), *[("metric", plan.metric)] * (plan.metric is not None)]
+        if on_dask is None:
+            fitted, self.n_fitted_ = fit_in_time(
+                *(plan.estimator, plan.rows, _standardized(y, target), deadline, self.random_state),
+                power=plan.time_power,
+                balanced=self.model != AUTO and self.class_weight == "balanced",
+                groups=groups,
+            )
+            self.n_rows_ = len(y)
+        else:
+            encoded = on_dask.transformed(_encoded_part, [step for _, step in steps], target)
+            fitted = clone(plan.estimator).fit(encoded, None)
+            self.n_rows_ = self.n_fitted_ = on_dask.n_rows
+        if target is not None:
+            fitted = ScaledTarget.around(fitted, target)
+        self.pipeline_ = Pipeline([*steps, ("model", fitted)])
+        report("testing", 1.0)
+
+    def _checked_target(self, X: Any, y: Any) -> Any:
+        if self.task == REGRESSION:
+            return validation.checked_targets(self, y if isinstance(X, dict) else X, y)
+        classes, labels = validation.checked_labels(self, y if isinstance(X, dict) else X, y)
+        return classes[labels]
+
+    def _tuned(
+        self, X: Rows, y: Any, target: TargetScale | None, groups: Indices | None, request: Request
+    ) -> Design:
+        """A named model with all its settings. The estimator is for the standardized target."""
+        model, fixed = MODELS[self.model, self.task], self.settings or {}
+        unit, is_balanced = target.scale if target else 1, self.class_weight == "balanced"
+        estimator = with_supported(model.make(), random_state=self.random_state)
+        estimator.set_params(**_rescaled(fixed, lambda value: value / unit))
+        if is_balanced:
+            balance(estimator)
+        elif self.class_weight is not None:
+            estimator.set_params(class_weight=self.class_weight)
+        chosen, stages = tune(
+            *(model, estimator, X, y),
+            fixed=fixed,
+            seed=self.random_state,
+            deadline=request.deadline,
+            on_progress=lambda share: request.report("tuning", share),
+            balanced=is_balanced,
+            groups=groups,
+        )
+        self.stages_ = [_in_target_units(stage, unit) for stage in stages]
+        settings = fixed | _rescaled(chosen, lambda value: value * unit)
+        estimator.set_params(**chosen)
+        return Design(model.description, settings, estimator, X, time_power=model.time_power)
+
     def predict(self, X: Any) -> Any:
+        """The answer for each row. Columns are found by name if `fit` had names."""
+        check_is_fitted(self)
+        if is_dask(X):
+            return lazily(self.predict, X, getattr(self, "classes_", np.empty(0)).dtype)
         return self.pipeline_.predict(X)
+
+    @property
+    def n_features_in_(self) -> int:
+        return int(self.pipeline_[0].n_features_in_)
+
+
+@public
+class AutoSVC(ClassifierMixin, _Auto):
+    """A classifier for a table or a text, with nothing to prepare or tune.
+
+    It encodes numbers, categories, dates, text and gaps, learns a metric, and fits a kernel
+    machine in it, or a plain RBF or linear machine if that validates better. This is the default
+    model of `softmargin fit`.
+
+    Parameters
+    ----------
+    model : str, default="auto"
+        Or one of the command's other models, such as "svc", which is then tuned on a grid.
+    settings : dict, optional
+        Arguments of that other model that are fixed, and so not tuned.
+    categorical : list of str, default=()
+        Columns whose numbers are codes of categories.
+    class_weight : "balanced" or dict, optional
+        How much each class counts. The probabilities stay those of the rows' own class shares.
+    max_time : float, optional
+        Seconds for the whole fit, on rows in memory.
+    random_state : int, default=0
+
+    Attributes
+    ----------
+    classes_ : ndarray
+    pipeline_ : Pipeline
+        The encoder, any metric, and the machine.
+    description_ : str
+        What was chosen, in words.
+    settings_ : dict
+        The fixed and the tuned settings.
+    n_rows_, n_fitted_ : int
+        How many rows were usable, and how many of them `max_time` allowed.
+
+    Examples
+    --------
+    >>> table = {"size": [1, 2, 3, 4, 7, 8, 9, 10], "color": ["red", "blue"] * 4}
+    >>> model = AutoSVC().fit(table, ["small"] * 4 + ["large"] * 4)
+    >>> model.predict({"size": [0, 12], "color": ["red", "red"]}).tolist()
+    ['small', 'large']
+    """
+
+    task = CLASSIFICATION
+
+    def __init__(
+        self,
+        model: str = AUTO,
+        *,
+        settings: dict[str, Any] | None = None,
+        categorical: tuple[str, ...] | list[str] = (),
+        class_weight: Any = None,
+        max_time: float | None = None,
+        random_state: int = 0,
+    ) -> None:
+        shared: dict[str, Any] = {"max_time": max_time, "random_state": random_state}
+        super().__init__(model, settings=settings, categorical=categorical, **shared)
+        self.class_weight = class_weight
 
     @property
     def classes_(self) -> Any:
         return self.pipeline_.classes_
 
-    def _small_enough(self, rows: "Partitions", X: Any, y: Any, encoder: Any) -> tuple[Any, Any]:
-        """The sample `X, y`, or a smaller one if it would take too much memory once encoded."""
-        width = _transformed(encoder, X[:1]).shape[1]
-        if width * len(y) <= _MOST_TUNING_CELLS:
-            return X, y
-        sample = rows.sample(max(1000, _MOST_TUNING_CELLS // width), self.random_state)
-        return sample.X, sample.y
+    def decision_function(self, X: Any) -> Floats:
+        """A score for each class, or for two classes one that is positive for the second."""
+        check_is_fitted(self)
+        return np.asarray(self.pipeline_.decision_function(X))
 
-    def _tuned(
-        self,
-        model: Model,
-        rows: Rows,
-        y: Any,
-        scaling: tuple[float, float] | None,
-        groups: Indices | None,
-        deadline: Deadline,
-    ) -> Any:
-        """The unfitted estimator with all its settings, for the standardized target."""
-        fixed, unit, report = self.settings or {}, scaling[1] if scaling else 1, progress_listener()
-        estimator = with_supported(model.make(), random_state=self.random_state)
-        estimator.set_params(**_rescaled(fixed, lambda value: value / unit))
-        if self.class_weight is not None:
-            balance(estimator)
-        tuning_deadline = Deadline(_TUNING_SHARE * deadline.remaining)
-        chosen, stages = tune(
-            *(model, estimator, rows, _standardized(y, scaling)),
-            fixed=fixed,
-            seed=self.random_state,
-            deadline=tuning_deadline,
-            on_progress=lambda share: report("tuning", _TUNING_SHARE * share),
-            balanced=self.class_weight is not None,
-            groups=groups,
-        )
-        self.tuning_cut_short_ = bool(chosen) and tuning_deadline.passed
-        self.settings_ = fixed | _rescaled(chosen, lambda value: value * unit)
-        self.stages_ = [_in_target_units(stage, unit) for stage in stages]
-        return estimator.set_params(**chosen)
+    @available_if(lambda self: self.model in (AUTO, "svc", "nu-svc"))
+    def predict_proba(self, X: Any) -> Floats:
+        """Each class's probability, calibrated on rows that the machine had not seen."""
+        check_is_fitted(self)
+        return np.asarray(self.pipeline_.predict_proba(X))
+
+
+@public
+class AutoSVR(RegressorMixin, _Auto):
+    """A regressor for a table or a text, with nothing to prepare or tune.
+
+    It works as `AutoSVC` does. The target is standardized inside the model, and rows whose target
+    is a sentinel or a far outlier are not learned from.
+
+    Parameters
+    ----------
+    model : str, default="auto"
+        Or one of the command's other models, such as "svr", which is then tuned on a grid.
+    settings : dict, optional
+        Arguments of that other model that are fixed. `epsilon` is in the target's units.
+    categorical : list of str, default=()
+        Columns whose numbers are codes of categories.
+    max_time : float, optional
+        Seconds for the whole fit, on rows in memory.
+    random_state : int, default=0
+
+    Attributes
+    ----------
+    pipeline_, description_, settings_, n_rows_, n_fitted_
+        As in `AutoSVC`.
+    """
+
+    task = REGRESSION
+
+
+def _n_dense(encoder: Any, rows: Rows) -> int:
+    if isinstance(encoder, TableEncoder):
+        return encoder.n_dense_
+    n_rows, width = rows.shape
+    is_filled = not sp.issparse(rows) or rows.nnz >= _FILLED * n_rows * width
+    return int(width) if is_filled or width <= _FEW_FEATURES else 0
+
+
+def _small_enough(rows: "Partitions", X: Any, y: Any, encoder: Any, seed: int) -> tuple[Any, Any]:
+    """The sample `X, y`, or a smaller one if it would take too much memory once encoded."""
+    width = getattr(encoder, "n_dense_", 0)
+    if width * len(y) <= _MOST_TUNING_CELLS:
+        return X, y
+    sample = rows.sample(max(1000, _MOST_TUNING_CELLS // width), seed)
+    return sample.X, sample.y
 
 
 def _rescaled(settings: dict[str, Any], convert: Any) -> dict[str, Any]:
@@ -189,25 +329,14 @@ def _in_target_units(stage: Stage, unit: float) -> Stage:
     return replace(stage, settings=settings, losses=[loss * unit for loss in stage.losses])
 
 
-def _standardized(y: Any, scaling: tuple[float, float] | None) -> Any:
-    return y if scaling is None else (y - scaling[0]) / scaling[1]
+def _standardized(y: Any, target: TargetScale | None) -> Any:
+    """On Dask no row can be left out, so an unusable target is taken as the mean."""
+    return y if target is None else (y - target.center) / target.scale * target.usable(y)
 
 
-def _transformed(encoder: Any, X: Any) -> Rows:
+def _encoded_part(part: "Part", steps: list[Any], target: TargetScale | None) -> "Part":
+    X = part.X
     with warnings.catch_warnings(action="ignore", category=UnreadCellWarning):
-        return encoder.transform(X)
-
-
-def _encoded_part(part: "Part", encoder: Any, scaling: tuple[float, float] | None) -> "Part":
-    return replace(part, X=_transformed(encoder, part.X), y=_standardized(part.y, scaling))
-
-
-def _fit_on_dask(
-    estimator: Any, rows: "Partitions", encoder: Any, scaling: tuple[float, float] | None
-) -> Any:
-    fitted = clone(estimator).fit(rows.transformed(_encoded_part, encoder, scaling), None)
-    if scaling is None:
-        return fitted
-    wrapper = ScaledTarget(estimator)
-    wrapper.regressor_, (wrapper.center_, wrapper.scale_) = fitted, scaling
-    return wrapper
+        for step in steps:
+            X = step.transform(X)
+    return replace(part, X=X, y=_standardized(part.y, target))

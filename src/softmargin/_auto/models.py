@@ -8,6 +8,7 @@ import softmargin as sm
 from softmargin._auto.grids import Axis
 
 CLASSIFICATION, REGRESSION = "classification", "regression"
+AUTO = "auto"
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Model:
     make : function
         Returns the unfitted estimator, with the command's defaults.
     description : str
-        Its name in the report's methods paragraph.
+        Its name in the summary and the report. The default model describes itself.
     grid : tuple of Axis
         The settings to tune. gamma is in units of 1 / the rows' total variance.
     grid_search : function or None
@@ -80,6 +81,8 @@ _WEIGHT_DECAY = Axis("alpha", (0.1, 0.3, 1.0, 3.0, 10.0, 30.0), starts=(3,))
 
 # fmt: off
 _RECORDS = (
+    Model(AUTO, CLASSIFICATION, lambda: sm.AutoSVC(), ""),
+    Model(AUTO, REGRESSION, lambda: sm.AutoSVR(), ""),
     Model(
         "svc", CLASSIFICATION, lambda: sm.SVC(probability=True), "a support vector classifier",
         (_C, _GAMMA), lambda: sm.SVCCV(), one_vs_one=True, has_support_bound=True,
@@ -142,7 +145,8 @@ _RECORDS = (
 
 MODELS = {(model.name, model.task): model for model in _RECORDS}
 MODEL_NAMES = tuple(dict.fromkeys(name for name, _ in MODELS))
-DEFAULT_MODELS = {CLASSIFICATION: "svc", REGRESSION: "svr"}
+# For options that only one kind of machine has, such as --set.
+PLAIN_MODELS = {CLASSIFICATION: "svc", REGRESSION: "svr"}
 
 
 def with_supported(estimator: Any, **arguments: Any) -> Any:

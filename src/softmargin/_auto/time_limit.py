@@ -6,13 +6,13 @@ factorization cannot stop partway at all. So small fits measure how many rows th
 
 import math
 import time
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
 from softmargin._auto.models import with_supported
+from softmargin._estimators.softmax import SoftmaxClassifier
 from softmargin._guarantees.holdout.training import train
 from softmargin._runtime.arrays import Indices, Rows
 from softmargin._runtime.deadline import Deadline
@@ -27,7 +27,11 @@ _LEAST_GROWTH, _MOST_GROWTH = 1.3, 4.0
 def limited(estimator: Any, deadline: Deadline) -> Any:
     """A copy of the estimator, told to stop at the deadline if it can."""
     seconds = max(deadline.remaining, _LEAST_SECONDS)
-    return with_supported(clone(estimator), max_time=seconds if seconds < math.inf else None)
+    copy, seconds_or_none = clone(estimator), seconds if seconds < math.inf else None
+    with_supported(
+        copy.estimator if isinstance(copy, SoftmaxClassifier) else copy, max_time=seconds_or_none
+    )
+    return copy
 
 
 def fit_in_time(
@@ -38,11 +42,10 @@ def fit_in_time(
     seed: int,
     *,
     power: int = 2,
-    wrap: Callable[[Any], Any] | None = None,
     balanced: bool = False,
     groups: Indices | None = None,
 ) -> tuple[Any, int]:
-    """The fitted `wrap(estimator)` and its number of rows, leaving time to test it.
+    """The fitted estimator and its number of rows, leaving time to test it.
 
     A fit's time is taken to grow as this `power` of its rows.
     """
@@ -56,8 +59,7 @@ def fit_in_time(
         start = time.monotonic()
         sample = (X, y) if size == n else (X[order[:size]], y[order[:size]])
         own = groups if groups is None or size == n else groups[order[:size]]
-        model = limited(estimator, deadline)
-        model = train(wrap(model) if wrap else model, *sample, balanced=balanced, groups=own)
+        model = train(limited(estimator, deadline), *sample, balanced=balanced, groups=own)
         if finished and deadline.passed and power < 3:  # a factorization does not stop early
             return finished
         finished = model, size

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from softmargin._auto.models import MODEL_NAMES
+from softmargin._auto.models import AUTO, MODEL_NAMES
 from softmargin._cli.claim_flags import Group, Independent, Positive, per_class_flag
 from softmargin._cli.files import check_output
 from softmargin._cli.options import (
@@ -25,6 +25,7 @@ from softmargin._runtime.deadline import Deadline
 from softmargin._workflow.data.cluster_paths import matching_files
 
 ModelName = Literal[MODEL_NAMES]  # type: ignore[valid-type]
+Task = Literal["classification", "regression"]
 Method = Literal["holdout", "margin", "support"]
 
 
@@ -55,8 +56,11 @@ def fit(
     balanced: Annotated[
         bool, typer.Option("--balanced", help="Let a rare class count as much as a common one.")
     ] = False,
+    task: Annotated[
+        Task | None, typer.Option(help="[default: what the model or the target suggests]")
+    ] = None,
     model: Annotated[
-        ModelName | None, typer.Option(help="[default: svc for classes, svr for quantities]")
+        ModelName | None, typer.Option(help="[default: auto; with --set, svc or svr]")
     ] = None,
     exact: Annotated[
         bool, typer.Option("--exact", help="Do not change to nystrom, however many the rows.")
@@ -108,6 +112,7 @@ def fit(
 
         options = Options(
             model=model,
+            task=task,
             settings=parse_settings(assignments or []),
             exact=exact,
             method=method,
@@ -170,6 +175,8 @@ def _facts(record: Any) -> Iterator[tuple[str, str]]:
         rests_on = "tested on one row from each of the other {:,} groups"
     rests_on = f", {rests_on.format(certificate.n_units)}" * (not certificate.withheld)
     yield "Model", certificate.predictor + rests_on
+    if account["model"] == AUTO:
+        yield "Chosen", account["machine"]
     if settings := account["settings"]:
         yield "Settings", ", ".join(f"{name}={_short(value)}" for name, value in settings.items())
     columns = account["columns"]

@@ -40,7 +40,7 @@ class SoftmaxClassifier(ClassifierMixin, FittedSoftmax, BaseEstimator):
         self.offsets = offsets
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        self.estimator_ = clone(self.estimator).fit(X, y, sample_weight=sample_weight)
+        self.estimator_ = clone(self.estimator).fit(X, y, sample_weight)
         return self
 
     @property

@@ -70,7 +70,6 @@ def facts_of(model: Any) -> FitFacts:
         has_intercept=getattr(model, "fit_intercept", name != "KernelRidge"),
         margin=1.0 if has_hinge else None,
         slack_cost=float(model.C) if name in ("SVC", "SVR") and math.inf > model.C else None,
-        class_weights=getattr(model, "class_weight_", None) if name == "SVC" else None,
         ignores_class_weight=name == "NuSVC",  # LIBSVM applies them to C, which ν-SVC lacks
         svm_type=_SVM_TYPES.get(name),
     )

@@ -20,8 +20,6 @@ class FittedMetric:
         Each input's curve joins these points by straight lines, and is flat beyond them.
     picked_, factors_ : ndarray of shape (n_picked,)
     projection_ : ndarray of shape (n_inputs, n_projected)
-    weights_ : ndarray of shape (n_features_in_,)
-        How much each feature matters: its share of the machine's mean squared gradient.
     n_features_in_ : int
     """
 
@@ -32,7 +30,6 @@ class FittedMetric:
     picked_: Indices
     factors_: Floats
     projection_: Floats
-    weights_: Floats
     n_features_in_: int
 
     def transform(self, X: Rows) -> Floats:

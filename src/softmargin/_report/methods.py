@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from softmargin import __version__
+from softmargin._auto.models import AUTO
 from softmargin._guarantees.margins.bound_table import MarginBounds
 from softmargin._guarantees.notes import Kind
 from softmargin._guarantees.wording import GROUP, joined, percent_down
@@ -25,7 +26,9 @@ def methods_paragraph(record: FitRecord, table: MarginBounds | None) -> str:
     sentences = [
         _data(record),
         describe_preprocessing(record.fit.model),
-        describe_model(record.model, record.fit.model, is_balanced=record.options.balanced),
+        describe_model(
+            record.model, record.description, record.fit.model, is_balanced=record.options.balanced
+        ),
         *_settings(record),
         *claims,
     ]
@@ -83,6 +86,13 @@ def _settings(record: FitRecord) -> list[str]:
         return joined([f"{name} = {short(settings[name])}{units.get(name, '')}" for name in names])
 
     settings, sentences = record.account["settings"], []
+    if record.model.name == AUTO:
+        return [
+            "We learned a rising curve and a weight for each input, and a linear map, by descent "
+            "on the leave-one-out loss of kernel ridge regression. That kernel, a plain RBF kernel "
+            "and a linear machine were compared on rows that the descent had not seen, which also "
+            f"gave {listing(list(settings))}."
+        ]
     if fixed := [name for name in settings if name in record.options.settings]:
         sentences.append(f"We fixed {listing(fixed)} beforehand.")
     found = [name for name in settings if name not in (*fixed, "optimizer", "n_centers")]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from softmargin._auto.models import Model
+from softmargin._auto.models import AUTO, Model
 from softmargin._guarantees.margins.evidence.wrappers import opened
 from softmargin._guarantees.wording import joined
 from softmargin._tables.cells.values import counted
@@ -23,10 +23,11 @@ def short(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
-def describe_model(model: Model, pipeline: Any, *, is_balanced: bool) -> str:
+def describe_model(model: Model, description: str, pipeline: Any, *, is_balanced: bool) -> str:
     final = opened(pipeline).final
+    final = getattr(final, "estimator_", final) if model.name == AUTO else final
     details = [*_hypotheses(final), *_loss(model, final), *_several_classes(model, final)]
-    text = f"The model was {model.description}"
+    text = f"The model was {description}"
     text += f", with {joined(details)}." if details else "."
     weights = getattr(final, "class_weight", None)
     if is_balanced or weights == "balanced":
@@ -51,6 +52,8 @@ def _hypotheses(final: Any) -> list[str]:
         kernel = type(final.kernel_).__name__.lower()
     if kernel is None:
         return ["decision stumps"] if hasattr(final, "rho_") else []
+    if not isinstance(kernel, str):  # the default model's, which its description covers
+        return [f"{final.centers_.shape[0]:,} training rows as centers"]
     words = [f"a {_KERNELS.get(kernel, kernel)} kernel"]
     if kernel == "poly":
         words[0] += f" of degree {final.degree}"

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from softmargin._auto.models import CLASSIFICATION, DEFAULT_MODELS, MODELS, REGRESSION, Model
+from softmargin._auto.models import AUTO, CLASSIFICATION, MODELS, PLAIN_MODELS, REGRESSION, Model
 from softmargin._guarantees.holdout.claims import Claim, checked_claim
 from softmargin._guarantees.holdout.splitting import N_HOLDOUTS
 from softmargin._guarantees.wording import Voice
@@ -15,7 +15,7 @@ from softmargin._tables.reading import Reading
 from softmargin._workflow.data.target import could_be_either, likely_task
 from softmargin._workflow.settings import settings_problem
 
-_DASK_MODELS = ("nystrom", "linear")
+_DASK_MODELS = (AUTO, "nystrom", "linear")
 _CENTERS, _FEWER_CENTERS = 2000, 1000
 _MANY_ROWS = 10_000_000
 # The support vector bound covers misses beyond the tube, which must leave room for solver error.
@@ -27,6 +27,7 @@ class Options:
     """What the user fixed before any row was seen. `per_class` is None for "if imbalanced"."""
 
     model: str | None = None
+    task: str | None = None
     settings: dict[str, Any] = field(default_factory=dict)
     exact: bool = False
     method: str = "holdout"
@@ -41,6 +42,11 @@ class Options:
     per_class: bool | None = None
     balanced: bool = False
     seed: int = 0
+
+    def model_for(self, task: str) -> Model:
+        """Without --model, flags that are about one machine ask for the plain one."""
+        is_plain = self.settings or self.exact or self.method == "support"
+        return MODELS[self.model or (PLAIN_MODELS[task] if is_plain else AUTO), task]
 
     @property
     def class_flag(self) -> str | None:
@@ -68,6 +74,8 @@ def check_options(options: Options, has_unlabeled: bool) -> None:
         raise ValueError("--balanced sets the class weights, so leave out --set class_weight.")
     if options.balanced and options.per_class is False and options.positive is None:
         raise ValueError("--balanced picks its model by the limits, so leave out --no-per-class.")
+    if options.model == AUTO and (options.settings or options.exact):
+        raise ValueError("--set and --exact are for one kind of machine, such as --model svc.")
     if options.exact and options.model == "nystrom":
         raise ValueError("--exact declines the Nystrom model that --model asks for.")
 
@@ -78,28 +86,36 @@ def chosen_task(labels: pl.Series, target: str, options: Options) -> tuple[str, 
     if task == REGRESSION and options.class_flag:
         raise ValueError(
             f"{options.class_flag} is for classes, but the target, {shown(target)}, is taken as a "
-            "quantity." + " --model svc takes it as classes." * guessed
+            "quantity." + " --task classification takes it as classes." * guessed
         )
     return task, guessed
 
 
 def _task(labels: pl.Series, target: str, options: Options) -> tuple[str, bool]:
-    possible = [task for name, task in MODELS if name == options.model] or list(DEFAULT_MODELS)
+    possible = [task for name, task in MODELS if name == options.model] or list(PLAIN_MODELS)
+    if options.task is not None:
+        if options.task not in possible:
+            raise ValueError(f"--model {options.model} is not for {options.task}.")
+        possible = [options.task]
     if options.tolerance is not None or options.miss_rate is not None:
         if REGRESSION not in possible:
             raise ValueError(
-                f"--tolerance and --miss-rate are for regression, but --model {options.model} "
-                "is a classifier."
+                "--tolerance and --miss-rate are for regression, but "
+                + (
+                    f"--model {options.model} is a classifier."
+                    if options.model
+                    else "--task differs."
+                )
             )
         return REGRESSION, False
     if len(possible) == 1:
         return possible[0], False
     if labels.dtype == pl.Categorical:
         return CLASSIFICATION, False
-    if options.model is None and could_be_either(labels):
+    if options.model in (None, AUTO) and could_be_either(labels):
         raise ValueError(
             f"the target, {shown(target)}, holds {labels.n_unique()} different whole numbers. "
-            "Pass --model svc if they are classes, or --model svr if they are quantities."
+            "Pass --task classification or --task regression."
         )
     return likely_task(labels), True
 
@@ -110,7 +126,7 @@ def chosen_model(options: Options, task: str, n_rows: int, n_units: int) -> tupl
     Only the number of independent units (rows or groups) may change the model. The sizes of the
     held-out groups are random, and must not influence it.
     """
-    model, nystrom = MODELS[options.model or DEFAULT_MODELS[task], task], MODELS["nystrom", task]
+    model, nystrom = options.model_for(task), MODELS["nystrom", task]
     most = model.most_exact_rows
     if options.exact or most is None or n_rows <= most:
         return model, []
@@ -137,8 +153,8 @@ def chosen_dask_model(options: Options, task: str) -> tuple[Model, list[str]]:
             "With --scheduler, --model linear is for classes. For a linear regression, give "
             "--model nystrom --set kernel=linear."
         )
-    if options.model in _DASK_MODELS:
-        return MODELS[options.model, task], []
+    if (model := options.model_for(task)).name in _DASK_MODELS:
+        return model, []
     model = MODELS["nystrom", task]
     return model, [f"On a cluster the model is {model.class_name}, a low-rank kernel machine."]
 
@@ -159,7 +175,7 @@ def check_dask_options(options: Options, reading: Reading, others: dict[str, Any
             raise ValueError(f"{flag} cannot be used with --scheduler.")
     replaced = [model.name for model in MODELS.values() if model.most_exact_rows]
     if options.model not in (None, *_DASK_MODELS, *replaced):
-        raise ValueError(f"--scheduler fits --model nystrom or linear, not {options.model}.")
+        raise ValueError(f"--scheduler fits --model auto, nystrom or linear, not {options.model}.")
 
 
 def _without_defaults(settings: dict[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
-from softmargin._auto.learner import AutoEstimator
+from softmargin._auto.learner import AutoSVC, AutoSVR
+from softmargin._auto.models import AUTO
 from softmargin._guarantees.columns import Name
 from softmargin._guarantees.dependence.findings import Findings, examine
 from softmargin._guarantees.holdout.claims import Claim
@@ -98,8 +99,7 @@ def _fit(
     n_fits = N_HOLDOUTS + (fresh is not None)
     # Equal shares, fixed now: time left over from one split would depend on another's hold-out.
     seconds = _FITTING_SHARE * deadline.remaining / (n_fits + bool(findings.clocks))
-    estimator = AutoEstimator(
-        task,
+    estimator = (AutoSVR if claim.regression else AutoSVC)(
         model.name,
         settings=choices.chosen_settings(options, model, fresh is not None, n_units),
         categorical=categorical,
@@ -125,6 +125,7 @@ def _fit(
         model=model,
         rows=rows,
         left_out=unused,
+        description=learned.description_,
         settings=learned.settings_,
         tuning=learned.stages_,
         notes=notes + (_notes_of(learned) if winner else warned),
@@ -181,7 +182,7 @@ def _certified(
             method=options.method,
             X_unlabeled=fresh and fresh.X,
             random_state=options.seed,
-            name=f"{name} with its preprocessing",
+            name=name + " with its preprocessing" * (learner.estimator.model != AUTO),
         )
     return outcome, list(dict.fromkeys(str(warning.message) for warning in caught))
 
@@ -202,7 +203,7 @@ def _training_rows(outcome: Outcome, rows: LabeledRows) -> Any:
     return np.arange(rows.n_rows)
 
 
-def _notes_of(learned: AutoEstimator) -> list[str]:
+def _notes_of(learned: AutoSVC | AutoSVR) -> list[str]:
     notes = []
     if learned.tuning_cut_short_:
         notes.append("--max-time cut the tuning short; the certificate still holds.")

@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from softmargin._auto.models import REGRESSION
-from softmargin._guarantees.probabilities import probability_notes
 from softmargin._guarantees.shift import ShiftTest
 from softmargin._runtime.arrays import Indices
 from softmargin._tables.cells.values import shown
@@ -44,8 +43,8 @@ def predict_file(
     """
     if proba and not hasattr(model.fit, "predict_proba"):
         raise ValueError(
-            "This model gives no probabilities. --proba needs one fitted with --model svc or "
-            "nu-svc, without --set probability=false, and on many rows with --exact."
+            "This model gives no probabilities. --proba needs one fitted with the default "
+            "model, or with --model svc or nu-svc and without --set probability=false."
         )
     encoder = model.fit.model[0]
     review, writing, step, n_rows = Review(encoder), Notes(), _rows_at_once(encoder), 0
@@ -72,7 +71,6 @@ def predict_file(
                 n_rows += len(table)
                 on_rows(n_rows)
     notes += review.notes() + writing.lines()
-    notes += probability_notes(model.fit.model) if proba else []
     return notes, _claim(model, shift)
 
 

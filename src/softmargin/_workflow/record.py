@@ -34,6 +34,8 @@ class FitRecord:
         What -o writes.
     left_out : dict
         The reason for each column that was kept from the model.
+    description : str
+        The kind of machine, in words.
     settings : dict
         The fixed and the tuned settings, in the user's units.
     tuning : sequence of Stage
@@ -54,6 +56,7 @@ class FitRecord:
     model: Model
     rows: LabeledRows
     left_out: dict[Name, str]
+    description: str
     settings: dict[str, Any]
     tuning: Sequence[Stage]
     notes: list[str]
@@ -110,6 +113,7 @@ class FitRecord:
             "group": next(iter(self.group_columns), None),
             "groups": self.n_groups,
             "model": self.model.name,
+            "machine": self.description,
             "settings": self.settings,
             "balanced": self.options.balanced,
             "positive": self.certificate.limits.get("positive"),

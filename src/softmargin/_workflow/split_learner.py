@@ -1,11 +1,12 @@
 """The estimator that `softmargin fit` has the hold-out fit on each split."""
 
+import warnings
 from typing import Any, Self
 
 import polars as pl
 from sklearn.base import clone
 
-from softmargin._auto.learner import AutoEstimator
+from softmargin._auto.learner import AutoSVC, AutoSVR
 from softmargin._auto.models import CLASSIFICATION
 from softmargin._guarantees.columns import Name
 from softmargin._guarantees.holdout.training import Learner
@@ -17,7 +18,7 @@ from softmargin._workflow.data.target import likely_task, typed_labels
 
 
 class SplitLearner(Learner):
-    """An `AutoEstimator` for a file's labels, which lets no held-out label decide what they mean.
+    """An `AutoSVC` or `AutoSVR` for a file's labels, which lets no held-out label decide what they mean.
 
     Classes come and go as text. The model gets integers if all of its own labels are integers.
     If the task was guessed from all the labels, the split's own must suggest the same task.
@@ -27,7 +28,7 @@ class SplitLearner(Learner):
     accepts_dask = True
 
     def __init__(
-        self, estimator: AutoEstimator, guessed_task: bool, left_out: tuple[Name, ...] = ()
+        self, estimator: AutoSVC | AutoSVR, guessed_task: bool, left_out: tuple[Name, ...] = ()
     ) -> None:
         self.estimator = estimator
         self.guessed_task = guessed_task
@@ -42,12 +43,12 @@ class SplitLearner(Learner):
             labels = X.sample(X.sample_size, seed).y if y is None else y
             if likely_task(pl.Series(labels).cast(pl.String)) != task:
                 raise UnfittableError(
-                    "Some rows suggest classification and others regression. Choose with "
-                    "--model svc or --model svr."
+                    "Some rows suggest classification and others regression. Choose with --task."
                 )
         self.takes_text_ = task == CLASSIFICATION and y is not None and y.dtype.kind in "OU"
         y = typed_labels(y) if self.takes_text_ else y
-        self.estimator_ = clone(self.estimator).fit(without(X, self.left_out), y, groups)
+        with warnings.catch_warnings(action="ignore"):  # they become notes, from `warnings_`
+            self.estimator_ = clone(self.estimator).fit(without(X, self.left_out), y, groups)
         self.pipeline_ = self.estimator_.pipeline_
         if task == CLASSIFICATION:
             self.classes_ = self._as_given(self.pipeline_.classes_)

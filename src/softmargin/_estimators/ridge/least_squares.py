@@ -9,11 +9,15 @@ from sklearn.utils.class_weight import compute_sample_weight
 from softmargin import kernels
 from softmargin._estimators import validation
 from softmargin._estimators.fitted import FittedNystrom, kept_predictor
+from softmargin._estimators.nystrom.estimators import NystromRidge
 from softmargin._predictors.fitted import FitFacts
 from softmargin._runtime.arrays import Floats, Indices, Rows, dense
 from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.threads import Workers
 from softmargin._solvers.ridge import clustered
+
+# Beyond this many rows the kernel matrix takes too much memory, and only some rows are centers.
+MOST_EXACT_ROWS, N_CENTERS = 25_000, 2000
 
 
 def one_against_rest(labels: Indices, n_classes: int) -> Floats:
@@ -22,7 +26,7 @@ def one_against_rest(labels: Indices, n_classes: int) -> Floats:
 
 
 class _LeastSquares(FittedNystrom, BaseEstimator):
-    """Minimizes Σᵢ wᵢ(yᵢ − f(xᵢ))² + alpha ‖f − b‖², with every row as a center.
+    """Minimizes Σᵢ wᵢ(yᵢ − f(xᵢ))² + alpha ‖f − b‖², with every row as a center if there are few enough.
 
     Parameters
     ----------
@@ -55,6 +59,8 @@ class _LeastSquares(FittedNystrom, BaseEstimator):
         """The coefficients and the intercepts."""
         deadline, present = Deadline(self.max_time), weights > 0
         centers, targets, weights = dense(X[present]), targets[present], weights[present]
+        if len(centers) > MOST_EXACT_ROWS:
+            return self._solve_on_some(centers, targets, weights)
         mean = np.average(targets, axis=0, weights=weights)
         right = np.column_stack([targets - mean, np.ones(len(targets))])
         with Workers(self.n_jobs) as workers:
@@ -66,6 +72,13 @@ class _LeastSquares(FittedNystrom, BaseEstimator):
         # The intercept at which the coefficients add up to 0.
         shift = found[:, :-1].sum(axis=0) / found[:, -1].sum()
         return found[:, :-1] - found[:, -1:] * shift, mean + shift
+
+    def _solve_on_some(self, X: Floats, targets: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        shared = "kernel", "alpha", "max_time", "n_jobs"
+        ridge = NystromRidge(n_centers=N_CENTERS, fit_intercept=True, random_state=0)
+        ridge.set_params(**{name: getattr(self, name) for name in shared}).fit(X, targets, weights)
+        self.kernel_, self.centers_ = self.kernel, ridge.centers_
+        return ridge.dual_coef_, ridge.intercept_
 
     def predict(self, X: Any) -> Any:
         return kept_predictor(self).predict(validation.rows_to_score(self, X))

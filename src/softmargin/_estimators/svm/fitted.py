@@ -57,7 +57,6 @@ class FittedMachine(Fitted):
         return FitFacts(
             margin=1.0 if isinstance(self, FittedClassifier) else None,
             slack_cost=cost if cost < np.inf else None,
-            class_weights=vars(self).get("class_weight_"),
             svm_type=self._svm_type,
             libsvm_file=self._libsvm,
         )

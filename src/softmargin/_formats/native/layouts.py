@@ -96,6 +96,7 @@ _LEAST_SQUARES = _INPUT | {
     "dual_coef_": _VALUE,
     "intercept_": _VALUE,
 }
+_AUTO = dict.fromkeys(["pipeline_", "description_", "settings_", "n_rows_", "n_fitted_"], _VALUE)
 _METRIC = {
     "n_features_in_": Attribute(counts="features"),
     "score_coef_": _array("scores", "sparse"),
@@ -105,7 +106,6 @@ _METRIC = {
     "picked_": _array("picked"),
     "factors_": _array("picked"),
     "projection_": _array("inputs", "projected"),
-    "weights_": _array("features"),
 }
 _GAUSSIAN_PROCESS = _INPUT | {
     "kernel_": _VALUE,
@@ -167,6 +167,8 @@ LAYOUTS = {
         for name in ("Normalized", "Product", "Sum")
     },
     "kernels.OnColumns": Layout("softmargin.kernels", rule=consistency.kernel_on_columns),
+    "AutoSVC": Layout("softmargin._auto.learner", _AUTO),
+    "AutoSVR": Layout("softmargin._auto.learner", _AUTO),
     "auto.LeastSquaresSVC": Layout(
         "softmargin._estimators.ridge.least_squares", _LEAST_SQUARES | _CLASSES, consistency.nystrom
     ),

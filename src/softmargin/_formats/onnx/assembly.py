@@ -108,8 +108,6 @@ def _finished(
     inputs, classes = state.table.inputs, answers.classes
     if spellings and classes is not None:
         answers = replace(answers, classes=np.array([spellings[k] for k in classes.astype(str)]))
-    if fit is not None and answers.probabilities is not None:
-        answers = replace(answers, probabilities=_agreeing(estimator, answers))
     outputs = checking.outputs_of(answers)
     if fit is not None and (reach := fit.certificate.reach):
         outputs |= {"lower": answers.prediction - reach, "upper": answers.prediction + reach}
@@ -120,8 +118,6 @@ def _finished(
         if spellings and classes is not None:
             keys = results["prediction"].astype(str)
             results["prediction"] = np.array([spellings[key] for key in keys])
-        if fit is not None and "probabilities" in outputs:
-            results["probabilities"] = fit.predict_proba(checking.copied(X))
         if fit is not None and "lower" in outputs:
             results["lower"], results["upper"] = fit.predict_interval(X).T
         return results
@@ -143,20 +139,3 @@ def _finished(
     again = python(inputs.probes(places, is_nudged=True))
     checking.check_whole(model, inputs, places, state.stages, wanted, again)
     return model
-
-
-def _agreeing(estimator: Any, answers: Answers) -> Tensor:
-    """`probabilities.agreeing_probabilities`, whose largest is the predicted class's."""
-    chances = answers.probabilities
-    assert chances is not None
-    if (weights := probabilities.ignored_weights(estimator)) is not None:
-        chances = chances * weights / (chances * weights).sum()
-    is_chosen = answers.prediction.equals(np.arange(len(answers.classes)))
-    own, others = is_chosen.choose(chances, 0).sum(), is_chosen.choose(-1, chances)
-    # In place of a sort: for each class, the mean of the chosen one and all at least as likely.
-    pooled = (others.expanded(1) >= others.expanded(2)) & ~is_chosen.expanded(1)
-    totals = pooled.choose(others.expanded(1), 0).sum(2, keep=False)
-    level = ((own + totals) / (1 + pooled.astype(FLOAT).sum(2, keep=False))).max()
-    lead = probabilities.LEAD * (1 + own)
-    evened = (1 - lead) * is_chosen.choose(level, others.clip(0, level))
-    return (others.max() >= own).choose(evened + lead * is_chosen.astype(FLOAT), chances)

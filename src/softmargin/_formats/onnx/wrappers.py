@@ -50,6 +50,8 @@ def unwrapped(model: Any) -> Any:
     name = type_name(type(model))
     if name == "sklearn.FrozenEstimator":
         return unwrapped(model.estimator)
+    if name in ("AutoSVC", "AutoSVR"):
+        return model.pipeline_
     is_search = name is not None or type(model).__module__.startswith("sklearn.model_selection")
     if is_search and "best_estimator_" in vars(model):
         return unwrapped(model.best_estimator_)

@@ -83,6 +83,13 @@ class ScaledTarget(RegressorMixin, BaseEstimator):
     def __init__(self, regressor: Any) -> None:
         self.regressor = regressor
 
+    @classmethod
+    def around(cls, fitted: Any, target: TargetScale) -> Self:
+        """For a regressor that is already fitted to the standardized target."""
+        wrapper = cls(clone(fitted))
+        wrapper.regressor_, wrapper.center_, wrapper.scale_ = fitted, target.center, target.scale
+        return wrapper
+
     def fit(self, X: Rows, y: Any) -> Self:
         y = np.asarray(y, dtype=np.float64)
         target = TargetScale.of(y)

@@ -158,6 +158,19 @@ def _sparse_scaled(step: Any, table: Table) -> Table:
     return table.holding(scaled.clip(-FARTHEST, FARTHEST), len(kept))
 
 
+def _in_metric(step: Any, table: Table) -> Table:
+    """`FittedMetric.transform`."""
+    x, n_dense = finite(table), len(table) - step.score_coef_.shape[1]
+    if len(step.score_coef_):
+        scores = x.take(np.arange(n_dense, len(table))) @ step.score_coef_.T + step.score_intercept_
+        x = x.graph.joined([x.take(np.arange(n_dense)), scores])
+    bent = functions.interpolated(x, step.knots_.T, step.levels_.T)
+    parts = [x.graph.joined([x, bent]).take(step.picked_) * step.factors_] * bool(len(step.picked_))
+    parts += [bent @ step.projection_] * bool(step.projection_.shape[1])
+    width = len(step.picked_) + step.projection_.shape[1]
+    return table.holding(x.graph.joined(parts), width, rounding.SLIGHT)
+
+
 _STEPS: dict[str | None, Callable[[Any, Table], Table]] = {
     "sklearn.Pipeline": _pipeline,
     "sklearn.ColumnTransformer": _by_column,
@@ -174,6 +187,7 @@ _STEPS: dict[str | None, Callable[[Any, Table], Table]] = {
     "sklearn.OneHotEncoder": categories.encoded,
     "sklearn.OrdinalEncoder": categories.encoded,
     "sklearn.TargetEncoder": categories.encoded,
+    "auto.LearnedMetric": _in_metric,
     "tables.TableEncoder": table_encoder.encoded,
     "tables.SparseScaler": _sparse_scaled,
 }

@@ -7,6 +7,7 @@ from typing import Any
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
+from softmargin._guarantees.holdout.training import Learner
 from softmargin._guarantees.margins.evidence.readers import kernel_is_learned
 from softmargin._guarantees.margins.evidence.record import Choices
 from softmargin._predictors.adapters import library_of
@@ -45,6 +46,8 @@ def opened(model: Any) -> Parts:
     """A search that is not fitted yet opens to its first `estimator`."""
     if isinstance(model, FrozenEstimator):
         return opened(model.estimator)
+    if isinstance(model, Learner) and "pipeline_" in vars(model):
+        return opened(model.pipeline_)
     if type(model) is Pipeline:
         name, last = model.steps[-1]
         inner = opened(last)
