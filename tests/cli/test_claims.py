@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import softmargin as sm
-from softmargin._auto.learner import AutoEstimator
+from softmargin._auto.learner import _Auto
 from softmargin._auto.models import MODELS
 from softmargin._guarantees.holdout.splitting import checked_groups, group_splits, row_splits
 from softmargin._runtime.deadline import Deadline
@@ -119,14 +119,14 @@ def test_tuning_by_group_is_not_fooled_and_the_record_is_true(folder):
 @pytest.mark.parametrize("group", [None, "tube"])
 @pytest.mark.usefixtures("fixed_splits")
 def test_weights_and_folds_owe_nothing_to_held_out_rows(monkeypatch, tmp_path, group):
-    original, models = AutoEstimator.fit, []
+    original, models = _Auto.fit, []
 
     def recording(self, X, y, groups=None):
         sm.save(original(self, X, y, groups).pipeline_, tmp_path / "model")
         models.append((tmp_path / "model").read_bytes())
         return self
 
-    monkeypatch.setattr(AutoEstimator, "fit", recording)
+    monkeypatch.setattr(_Auto, "fit", recording)
     rows = spectra(30, size=3).drop([] if group else ["tube"])
     splits = group_splits(checked_groups(rows["tube"], 90), 0) if group else row_splits(90, 0)
     is_held_out = pl.Series(~np.isin(np.arange(90), splits[1][0]))

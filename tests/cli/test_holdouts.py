@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import softmargin as sm
-from softmargin._auto.learner import AutoEstimator
+from softmargin._auto.learner import _Auto
 from softmargin._guarantees.holdout.splitting import row_splits
 from softmargin._runtime.deadline import Deadline
 from softmargin._workflow.choices import Options
@@ -19,7 +19,7 @@ N_ROWS = 120
 @pytest.fixture
 def fitted_files(monkeypatch, tmp_path, fixed_splits):
     """Run the whole job on a file's lines, and return each split's model as a file's bytes."""
-    original, models = AutoEstimator.fit, []
+    original, models = _Auto.fit, []
 
     def recording(self, *rows):
         original(self, *rows)
@@ -34,7 +34,7 @@ def fitted_files(monkeypatch, tmp_path, fixed_splits):
         fit_dataset(read_training(tmp_path / "data", None), settled, Deadline())
         return list(models)
 
-    monkeypatch.setattr(AutoEstimator, "fit", recording)
+    monkeypatch.setattr(_Auto, "fit", recording)
     return fit
 
 

@@ -100,6 +100,8 @@ def recipes():
         "imported-search": (pipelines.their_search(), "named", QUANTITY),
         "imported-sigmoid": (pipelines.their_calibrated("sigmoid"), "dense", THREE),
         "imported-isotonic": (pipelines.their_calibrated("isotonic"), "dense", TWO),
+        "auto-svc": (sm.AutoSVC(class_weight="balanced"), "cells", np.abs(X[:, 0]) > 0.6),
+        "auto-svr": (sm.AutoSVR(), "dense", np.abs(QUANTITY)),
         "from-libsvm": (sm.SVC(), "dense", np.digitize(QUANTITY, [-0.5, 0.8])),
         "certified-groups": (sm.SVC(probability=True, random_state=0), "dense", TWO),
         "certified-dates": (make_pipeline(TableEncoder(), sm.SVC()), "dated", TWO),

@@ -4,7 +4,6 @@ import json
 
 import numpy as np
 import pytest
-from scipy.optimize import minimize
 from scipy.stats import beta
 from sklearn import svm
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -19,7 +18,6 @@ from sklearn.preprocessing import StandardScaler
 import softmargin as sm
 from softmargin._guarantees.holdout.splitting import row_splits
 from softmargin._guarantees.holdout.training import train
-from softmargin._guarantees.probabilities import ignored_weights, with_largest_at
 
 pytestmark = pytest.mark.filterwarnings("ignore:The model:UserWarning")
 
@@ -187,38 +185,21 @@ def test_refusals(estimator, claim, message):
         sm.fit_certified(estimator, *noisy_labels(60, [0.5, 0.5]), **claim)
 
 
-@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize(
+    "model", [sm.SVC(probability=True, random_state=0), sm.AutoSVC()], ids=repr
+)
 @pytest.mark.parametrize("balanced", [False, True])
-def test_the_likeliest_class_is_the_predicted_one(n_classes, balanced):
+def test_probabilities_are_those_of_the_rows_own_class_shares(model, balanced):
     rng = np.random.default_rng(0)
-    y = rng.choice(n_classes, 2300, p=np.arange(1, n_classes + 1) ** 2 / (5, 30)[n_classes > 2])
-    X = rng.normal(size=(2300, 2)) + 0.8 * y[:, None]
-    fit = sm.fit_certified(
-        sm.SVC(probability=True, random_state=0), X[:300], y[:300], balanced=balanced
-    )
-    own, agreeing = fit.model.predict_proba(X), fit.predict_proba(X)
-    differ = own.argmax(axis=1) != fit.predict(X)
-    assert differ.any() or (n_classes, balanced) == (2, False)
-    np.testing.assert_array_equal(agreeing.argmax(axis=1), fit.predict(X))
-    np.testing.assert_allclose(agreeing.sum(axis=1), 1)
-    if not balanced:
-        np.testing.assert_array_equal(agreeing[~differ], own[~differ])
-    elif n_classes == 2:  # the weights do nearly all, and few rows are left at a tie
-        assert np.mean(np.diff(np.sort(agreeing))[:, -1] < 1e-5) < differ.mean() / 2
-
-
-def test_probabilities_move_as_little_as_they_can():
-    rng = np.random.default_rng(0)
-    own, chosen = rng.dirichlet(np.ones(5), 20), rng.integers(5, size=20)
-    for row, k, ours in zip(own, chosen, with_largest_at(own, chosen), strict=True):
-        nearest = minimize(
-            lambda q, row=row: ((q - row) ** 2).sum(),
-            row,
-            constraints={"type": "ineq", "fun": lambda q, k=k: np.delete(q[k] - q, k)},
-            tol=1e-14,
-        )
-        np.testing.assert_allclose(ours, nearest.x, atol=1e-5)
-        assert (np.delete(ours, k) < ours[k]).all()
+    y = rng.random(6000) < 0.1
+    X = rng.normal(size=(6000, 2)) + y[:, None]
+    truth = 1 / (1 + 9 * np.exp(1 - X.sum(axis=1)))
+    fit = sm.fit_certified(model, X[:1500], y[:1500], balanced=balanced)
+    chances, is_called = fit.predict_proba(X)[:, 1], fit.predict(X)
+    assert chances.mean() == pytest.approx(0.1, abs=0.025)
+    if balanced:
+        assert is_called.mean() > 0.2
+        assert chances[is_called].mean() == pytest.approx(truth[is_called].mean(), abs=0.06)
 
 
 def test_a_model_without_probabilities_offers_none():
@@ -235,7 +216,6 @@ def test_scikit_learns_nu_svc_is_weighted_in_the_way_that_it_heeds():
         ]
     )
     assert plain < 0.35 < 0.45 < balanced  # without weights, nu = 0.7 is not even feasible
-    assert ignored_weights(svm.NuSVC(nu=0.2, class_weight="balanced").fit(X, y)) is None
 
 
 def test_a_search_over_classifiers_that_are_weighted_differently_is_refused():

@@ -146,7 +146,7 @@ class Descent:
         terms = Terms.between(blend, u, v, u, v)
         coef = self._inverse(terms, batch) @ self._targets[batch]
         if coef.shape[1] > 4:  # random sums of the machines have the same mean square
-            coef = coef @ self._random.choice(np.float32([-1, 1]), (coef.shape[1], 4))
+            coef = coef @ self._random.choice(np.array([-1, 1], np.float32), (coef.shape[1], 4))
         squares = np.zeros(bent.shape[1])
         for line in coef.T:
             by_u, by_v, _ = terms.gradients(u, v, line)

@@ -19,7 +19,7 @@ from softmargin._estimators.ridge.least_squares import (
     LeastSquaresSVR,
 )
 from softmargin._estimators.softmax import SoftmaxClassifier
-from softmargin._runtime.arrays import Floats, Indices, Rows, dense
+from softmargin._runtime.arrays import Indices, Rows, dense
 from softmargin._runtime.deadline import Deadline
 from softmargin._runtime.progress import OnProgress
 from softmargin._runtime.threads import serial_blas
@@ -47,19 +47,19 @@ class Design:
 
 @dataclass(frozen=True)
 class Request:
-    """What a design depends on besides the rows. `n_on_dask` counts all rows, if these are some."""
+    """What a design depends on besides the rows. On Dask, they are only a sample."""
 
     is_classifier: bool
     class_weight: Any
     seed: int
     deadline: Deadline
     report: OnProgress
-    n_on_dask: int | None = None
+    is_on_dask: bool
 
 
 def design(X: Rows, y: Any, n_dense: int, groups: Indices | None, request: Request) -> Design:
     """The first `n_dense` features are dense. The others enter the kernel as linear scores."""
-    classes, labels = np.unique(y, return_inverse=True) if request.is_classifier else ([], y)
+    classes, labels = np.unique(y, return_inverse=True) if request.is_classifier else (y[:0], y)
     weights = compute_sample_weight(request.class_weight, y) if len(classes) else np.ones(len(y))
     size = min(_MOST_SAMPLED_ROWS, max(1000, _MOST_SAMPLED_CELLS // max(n_dense, 1)))
     chosen = np.random.default_rng(request.seed).permutation(np.flatnonzero(weights))[:size]
@@ -75,7 +75,7 @@ def design(X: Rows, y: Any, n_dense: int, groups: Indices | None, request: Reque
     # The weights move the boundary, and the offsets take them out of the probabilities again.
     shifts, offsets = softmax.offsets / softmax.slope, -np.log(np.maximum(by_class, 1e-300))
     weighting = [
-        list(map(list, zip(np.asarray(classes).tolist(), each.tolist(), strict=True)))
+        list(map(list, zip(classes.tolist(), each.tolist(), strict=True)))
         for each in ((shifts, offsets) if sample.has_class_weights else ())
     ]
     return replace(plan, estimator=SoftmaxClassifier(plan.estimator, softmax.slope, *weighting))
@@ -86,7 +86,7 @@ def _linear(X: Rows, sample: Sample, request: Request) -> tuple[Design, Trial, S
     trial, scored = linear.best_cost(sample, request.seed, request.deadline)
     (C,) = trial.settings
     machine = linear.machine(request.is_classifier, C, request.seed)
-    if request.n_on_dask and not request.is_classifier:
+    if request.is_on_dask and not request.is_classifier:
         machine = NystromRidge(kernel="linear", alpha=1 / (2 * C), random_state=request.seed)
     return Design(_DESCRIPTIONS[Kind.LINEAR], {"C": C}, machine, X), trial, scored
 
@@ -114,7 +114,7 @@ def _with_kernel(
         score_intercept_=scorer.intercept,
         n_features_in_=X.shape[1],
     )
-    is_exact = not request.n_on_dask and len(inputs) <= MOST_EXACT_ROWS
+    is_exact = not request.is_on_dask and len(inputs) <= MOST_EXACT_ROWS
     plan = Design(
         _DESCRIPTIONS[found.kind] + ", in the Nyström approximation" * (not is_exact),
         {"alpha": found.penalty},
@@ -130,7 +130,11 @@ def _machine(found: Found, is_exact: bool, request: Request) -> Any:
     if is_exact:
         kind = LeastSquaresSVC if request.is_classifier else LeastSquaresSVR
         return kind(found.kernel, found.penalty)
-    shared = {"kernel": found.kernel, "n_centers": N_CENTERS, "random_state": request.seed}
+    shared: dict[str, Any] = {
+        "kernel": found.kernel,
+        "n_centers": N_CENTERS,
+        "random_state": request.seed,
+    }
     if request.is_classifier:
         return NystromSVC(C=1 / (2 * found.penalty), tol=1e-2, **shared)
     return NystromRidge(alpha=found.penalty, fit_intercept=True, tol=1e-3, **shared)

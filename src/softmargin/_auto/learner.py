@@ -1,7 +1,7 @@
 """Encode, tune and fit, on rows in memory or on Dask, as one estimator."""
 
 import warnings
-from dataclasses import replace
+from dataclasses import asdict, replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -128,9 +128,9 @@ class _Auto(Learner):
             *(self.task == CLASSIFICATION, self.class_weight, self.random_state),
             Deadline(_TUNING_SHARE * deadline.remaining),
             lambda stage, share: report(stage, 0.01 + _TUNING_SHARE * share),
-            on_dask and on_dask.n_rows,
+            on_dask is not None,
         )
-        self.stages_: list[Stage] = []
+        self.stages_: list[dict[str, Any]] = []
         if self.model == AUTO:
             plan = design(rows, _standardized(y, target), _n_dense(encoder, rows), groups, request)
         else:
@@ -184,7 +184,7 @@ class _Auto(Learner):
             balanced=is_balanced,
             groups=groups,
         )
-        self.stages_ = [_in_target_units(stage, unit) for stage in stages]
+        self.stages_ = [asdict(_in_target_units(stage, unit)) for stage in stages]
         settings = fixed | _rescaled(chosen, lambda value: value * unit)
         estimator.set_params(**chosen)
         return Design(model.description, settings, estimator, X, time_power=model.time_power)
@@ -232,8 +232,12 @@ class AutoSVC(ClassifierMixin, _Auto):
         What was chosen, in words.
     settings_ : dict
         The fixed and the tuned settings.
+    stages_ : list of dict
+        For a model that is tuned on a grid, the settings that were tried and their losses.
     n_rows_, n_fitted_ : int
         How many rows were usable, and how many of them `max_time` allowed.
+    tuning_cut_short_ : bool
+    warnings_ : list of str
 
     Examples
     --------
@@ -296,7 +300,7 @@ class AutoSVR(RegressorMixin, _Auto):
 
     Attributes
     ----------
-    pipeline_, description_, settings_, n_rows_, n_fitted_
+    pipeline_, description_, settings_, stages_, n_rows_, n_fitted_, tuning_cut_short_, warnings_
         As in `AutoSVC`.
     """
 

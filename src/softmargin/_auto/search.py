@@ -3,6 +3,7 @@
 import operator
 from dataclasses import dataclass
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -66,7 +67,8 @@ def _laid_out(
     """The metric's arrays, a kernel whose diagonal is 1, and its penalty."""
     blend, rises, n_inputs = descent.blend, descent.rises, len(curves.knots)
     inputs, projection = np.arange(n_inputs), np.empty((n_inputs, 0))
-    picked, factors, width = [inputs[:0]], [np.empty(0)], 0
+    factors: list[Floats] = [np.empty(0)]
+    picked, width = [inputs[:0]], 0
     terms: list[tuple[float, kernels.Kernel]] = []  # each with its amplitude over its penalty
 
     def view(*weighted: tuple[float, kernels.Kernel]) -> None:
@@ -90,7 +92,7 @@ def _laid_out(
         view((rough, kernels.Exponential(1.0)), (smooth, kernels.RBF(blend.gamma)))
     total = float(sum(amplitude for amplitude, _ in terms))
     kernel = reduce(operator.add, (float(amplitude / total) * each for amplitude, each in terms))
-    arrays = {
+    arrays: dict[str, Any] = {
         "knots_": curves.knots,
         "levels_": levels(rises),
         "picked_": np.concatenate(picked).astype(np.int64),

@@ -8,7 +8,6 @@ from sklearn.utils import indexable
 from sklearn.utils.metaestimators import available_if
 
 from softmargin._guarantees.certificate import Certificate
-from softmargin._guarantees.probabilities import agreeing_probabilities
 from softmargin._runtime.arrays import Floats, Mask
 from softmargin._runtime.dask_input import is_dask, lazily
 from softmargin._runtime.public import public
@@ -51,15 +50,13 @@ class CertifiedFit:
 
     @available_if(lambda fit: hasattr(fit.model, "predict_proba"))
     def predict_proba(self, X: Any) -> Floats:
-        """A column for each of `model.classes_`. The largest in a row is the class of `predict`.
+        """A column for each of `model.classes_`. The certificate says nothing of probabilities.
 
-        Where the model's own probabilities favor another class, they are moved as little as will
-        make them agree. Those of an SVM with class weights are first weighted in the same way.
-        The certificate says nothing of probabilities.
+        The likeliest class need not be the predicted one, above all after `balanced=True`.
         """
         if is_dask(X):
             return lazily(self.predict_proba, X, np.float64, len(self.model.classes_))
-        return agreeing_probabilities(self.model, self._for_model(X))
+        return np.asarray(self.model.predict_proba(self._for_model(X)), dtype=np.float64)
 
     def _for_model(self, X: Any) -> Any:
         if self.kernel_columns is None:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from softmargin._predictors.predictor import Predictor
-from softmargin._runtime.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
 from softmargin._auto.learner import AutoSVC, AutoSVR
 from softmargin._auto.models import AUTO
+from softmargin._auto.tuning import Stage
 from softmargin._guarantees.columns import Name
 from softmargin._guarantees.dependence.findings import Findings, examine
 from softmargin._guarantees.holdout.claims import Claim
@@ -127,7 +128,7 @@ def _fit(
         left_out=unused,
         description=learned.description_,
         settings=learned.settings_,
-        tuning=learned.stages_,
+        tuning=[Stage(**each) for each in learned.stages_],
         notes=notes + (_notes_of(learned) if winner else warned),
         n_groups=n_units if findings.rows.groups else None,
         n_claims=outcome.n_claims,

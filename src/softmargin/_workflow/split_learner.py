@@ -18,7 +18,7 @@ from softmargin._workflow.data.target import likely_task, typed_labels
 
 
 class SplitLearner(Learner):
-    """An `AutoSVC` or `AutoSVR` for a file's labels, which lets no held-out label decide what they mean.
+    """Fits `estimator` to a file's labels, and lets no held-out label decide what they mean.
 
     Classes come and go as text. The model gets integers if all of its own labels are integers.
     If the task was guessed from all the labels, the split's own must suggest the same task.

@@ -26,7 +26,7 @@ def one_against_rest(labels: Indices, n_classes: int) -> Floats:
 
 
 class _LeastSquares(FittedNystrom, BaseEstimator):
-    """Minimizes Σᵢ wᵢ(yᵢ − f(xᵢ))² + alpha ‖f − b‖², with every row as a center if there are few enough.
+    """Minimizes Σᵢ wᵢ(yᵢ − f(xᵢ))² + alpha ‖f − b‖². Every row is a center, up to a limit.
 
     Parameters
     ----------

@@ -96,7 +96,8 @@ _LEAST_SQUARES = _INPUT | {
     "dual_coef_": _VALUE,
     "intercept_": _VALUE,
 }
-_AUTO = dict.fromkeys(["pipeline_", "description_", "settings_", "n_rows_", "n_fitted_"], _VALUE)
+_AUTO = dict.fromkeys(["pipeline_", "description_", "settings_", "stages_", "warnings_"], _VALUE)
+_AUTO |= dict.fromkeys(["n_rows_", "n_fitted_", "tuning_cut_short_"], _VALUE)
 _METRIC = {
     "n_features_in_": Attribute(counts="features"),
     "score_coef_": _array("scores", "sparse"),

@@ -14,12 +14,11 @@ from sklearn.utils.validation import check_is_fitted
 from softmargin import __version__
 from softmargin._formats.native.layouts import type_name
 from softmargin._formats.onnx import checking
-from softmargin._formats.onnx.graph import FLOAT, INDEX, Shape, Tensor, unsupported
+from softmargin._formats.onnx.graph import INDEX, Shape, Tensor, unsupported
 from softmargin._formats.onnx.predictors import Answers
 from softmargin._formats.onnx.preprocessing import steps
 from softmargin._formats.onnx.table import ROWS, Inputs, NeedsColumns
 from softmargin._formats.onnx.wrappers import Conversion, answers_of, unwrapped
-from softmargin._guarantees import probabilities
 from softmargin._guarantees.certified_fit import CertifiedFit
 
 _MOST_FEATURES = 2_000_000

@@ -13,7 +13,13 @@ from softmargin._predictors.functions import Function, KernelExpansion, Linear, 
 from softmargin._predictors.hypotheses import Hypotheses, Learners, Stumps, descend
 from softmargin._predictors.pairs import reordered_pairs
 from softmargin._predictors.predictor import Predictor
-from softmargin._predictors.rules import LARGEST_SQUASHED, LargestScore, Outliers, PairVotes, Softmax
+from softmargin._predictors.rules import (
+    LARGEST_SQUASHED,
+    LargestScore,
+    Outliers,
+    PairVotes,
+    Softmax,
+)
 
 
 @dataclass(frozen=True)
@@ -38,7 +44,7 @@ def converted(predictor: Predictor, x: Tensor) -> Answers:
     if not isinstance(rule, LargestScore):
         return Answers(scores)
     shown = scores.op("Tanh").clip(-LARGEST_SQUASHED, LARGEST_SQUASHED) if rule.squash else scores
-    chances = rule.softmax and _softmax(rule.softmax, scores)
+    chances = _softmax(rule.softmax, scores) if rule.softmax else None
     if len(rule.classes) == 2:
         return Answers((scores > 0).astype(INDEX), rule.classes, shown, chances, scores)
     return Answers(scores.argmax(), rule.classes, shown, chances)
