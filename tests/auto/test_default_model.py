@@ -1,5 +1,7 @@
 """`AutoSVC` and `AutoSVR`, on simulated rows whose best possible error is known."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -109,7 +111,9 @@ def test_sentinels_in_the_target_are_not_learned():
 def messages(n, seed):
     """Urgent if it says so and the amount is large. Neither alone is enough."""
     random = np.random.default_rng(seed)
-    words = random.choice([f"word{at}" for at in range(300)], (n, 6))
+    words = random.choice(
+        list(map("".join, itertools.product("bdkmst", "aeiou", "glnprxz"))), (n, 6)
+    )
     says_so, amount = random.random(n) < 0.5, random.lognormal(3, 1, n)
     words[:, 2] = np.where(says_so, "срочно", words[:, 2])
     table = {
@@ -157,8 +161,9 @@ def test_the_margin_theorems_apply_with_a_metric_from_the_pilot():
     fit = sm.fit_certified(sm.AutoSVC(), X, y, method="margin")
     assert fit.certificate.n_units == 400
     assert "metric" in fit.model.named_steps
-    assert sm.margin_bounds(fit, X, y).is_guarantee
-    assert not sm.margin_bounds(sm.AutoSVC().fit(X, y), X, y).is_guarantee
+    for model, is_diagnostic in (fit, False), (sm.AutoSVC().fit(X, y), True):
+        statuses = {bound.status for bound in sm.margin_bounds(model, X, y).values()}
+        assert (statuses == {"diagnostic"}) == is_diagnostic
 
 
 @pytest.mark.parametrize(

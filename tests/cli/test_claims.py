@@ -73,7 +73,9 @@ def test_imbalance_is_noticed_and_can_be_mended(run, folder, tmp_path):
     assert sm.certify(sm.load(model), rows, rows["status"].cast(int)).limits["positive"] == 1
 
     table = pl.read_csv(io.StringIO(run("predict", model, new, "--proba").stdout))
-    assert ((table["probability_+1"] > 0.5) == (table["prediction"].cast(int) == 1)).all()
+    share = (rows["status"].cast(int) == 1).mean()
+    assert abs(table["probability_+1"].mean() - share) < 0.03
+    assert (table["prediction"].cast(int) == 1).mean() > 2 * share
 
 
 def test_limits_are_only_paid_for_where_they_are_wanted(run, files, folder):
@@ -108,7 +110,7 @@ def test_replicates_are_grouped_with_or_without_the_flag(run, folder, tmp_path):
 
 def test_tuning_by_group_is_not_fooled_and_the_record_is_true(folder):
     data = read_training(folder / "spectra.csv", None, group="tube")
-    record = fit_dataset(data, Options(group="tube"), Deadline())
+    record = fit_dataset(data, Options(model="svc", group="tube"), Deadline())
     assert min(record.tuning[0].losses) > 0.2  # by row, it is 0
     groups = record.rows.groups
     assert not set(groups[record.training]) & set(groups[record.held_out])

@@ -53,7 +53,7 @@ def test_every_model_learns_saves_and_certifies(run, garden, tmp_path, model, ta
         write_libsvm(path, rows, target) if sparse else rows.drop(other).write_csv(path)
     claim = ["--tolerance", 80] if task == "regression" else []
     quick = ["--set", "max_iter=40"] if model == "mlp" else []
-    if sparse and model != "gp":  # tuning is the slow part, and the other format covers it
+    if sparse and model in UNTUNED:  # tuning is the slow part, and the other format covers it
         quick += [f"--set={setting}" for setting in UNTUNED[model].split()]
     fitted = json.loads(
         run("fit", train, "--model", model, *claim, *quick, "-o", saved, "--json").stdout

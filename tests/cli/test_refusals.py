@@ -42,7 +42,7 @@ def refusal(run, tmp_path, monkeypatch):
         ("x,y\n1,a\n2,b\n", "", "too small"),
         ("x,y\n" + "1,a\n1,b\n" * 9, "", "No column is of use"),
         ("x,y\n" + "".join(f"1,n{row}\n" for row in range(50)), "", "too many to be classes"),
-        (AGES, "", "--model svc if they are classes"),
+        (AGES, "", "Pass --task classification or"),
         (GOOD, "--model svr", "line 2, column 'y': regression needs a number"),
         ("1 1:2\n-1 1:nan\n", "", "line 2: '1:nan'"),
         ("1 1:2\n-1 1:3\n", "--target y", "omit --target"),

@@ -111,7 +111,7 @@ def test_encoding_and_tuning_see_no_held_out_row(no_cluster, tmp_path, monkeypat
     learner, encoder = SplitLearner, auto.TableEncoder
     plain_fit, plain_predict = encoder.fit, learner.predict
 
-    def fit(self, X, categorical):
+    def fit(self, X, y, categorical):
         learned.append(set(X["mark"]))
         tested.append(set())
         self.split = len(tested) - 1
@@ -208,7 +208,7 @@ def test_without_the_extra_the_message_says_what_to_install(tmp_path, monkeypatc
         ("--certificate margin", "--certificate margin cannot be used"),
         ("--max-time 5", "--max-time cannot be used"),
         ("--separator ;", "--separator cannot be used"),
-        ("--model gp", "fits --model nystrom or linear, not gp"),
+        ("--model gp", "fits --model auto, nystrom or linear, not gp"),
         ("--model linear --target rain", "--set kernel=linear"),
         ("--target height", "no column is named 'height'"),
         ("--target soil --tolerance 1", "Regression needs numbers in 'soil'"),

@@ -159,3 +159,10 @@ def test_other_refusals(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
     assert "pip install onnx" in ours("export out.range --to onnx -o out", status=2).stderr
     assert not Path("out").exists()
+
+
+@pytest.mark.parametrize("estimator", [sm.AutoSVC(), sm.AutoSVR()])
+def test_libsvm_cannot_hold_the_default_model(estimator):
+    X = np.random.default_rng(0).normal(size=(150, 2))
+    sm.save(estimator.fit(X, 1.0 * (X[:, 0] * X[:, 1] > 0)), "model")
+    assert "--model svc" in ours("export model --to libsvm -o out", status=2).stderr

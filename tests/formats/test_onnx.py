@@ -66,7 +66,8 @@ def assert_same_answers(model, rows, inputs=None, tolerance=1e-11):
     graph = sm.to_onnx(model)
     found = run(graph, inputs or feeds(graph, rows))
     wanted = {"prediction": model.predict(rows)}
-    if hasattr(estimator := getattr(model, "model", model), "decision_function"):
+    estimator = model.model if isinstance(model, sm.CertifiedFit) else model
+    if hasattr(estimator, "decision_function"):
         wanted["scores"] = estimator.decision_function(rows)
     if hasattr(model, "predict_proba"):
         wanted["probabilities"] = model.predict_proba(rows)

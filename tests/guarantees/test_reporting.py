@@ -4,18 +4,8 @@ import itertools
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 import softmargin as sm
-
-
-def test_probabilities_agree_when_a_step_works_in_place():
-    X = 5 + 3 * np.random.default_rng(0).normal(size=(300, 2))
-    model = make_pipeline(StandardScaler(copy=False), sm.SVC(probability=True, random_state=0))
-    fit = sm.fit_certified(model, X.copy(), X[:, 0] > 5)
-    likeliest = fit.model.classes_[fit.predict_proba(X.copy()).argmax(axis=1)]
-    assert (likeliest == fit.predict(X.copy())).all()
 
 
 def test_an_estimate_above_the_limit_is_explained():

@@ -27,6 +27,9 @@ def certify(
     data: Annotated[
         Path, typer.Argument(metavar="FRESH_DATA", help="Labeled rows that fit never saw.")
     ],
+    target: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The labels.  [default: as in the fit]")
+    ] = None,
     confidence: Confidence = 0.95,
     positive: Positive = None,
     per_class: Annotated[bool | None, per_class_flag("as in the fit")] = None,
@@ -48,7 +51,7 @@ def certify(
         from softmargin._workflow.choices import Options
 
         fitted = load_model(model)
-        rows = read_fresh(data, fitted, reading, group)
+        rows = read_fresh(data, fitted, reading, group, target)
         on_progress("Testing", 0.5)
         options = Options(
             confidence=confidence,

@@ -13,7 +13,7 @@ from softmargin._cli.running import plain_endings
 from softmargin._tables.reading import SEPARATOR_NAMES
 from softmargin._tables.reading import Reading as Reading
 
-ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `softmargin fit`.")]
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A saved model.")]
 Confidence = Annotated[
     float, typer.Option(metavar="P", help="The probability that the claim is true.")
 ]

@@ -8,7 +8,6 @@ import polars as pl
 
 from softmargin._auto.models import REGRESSION
 from softmargin._guarantees.certificate import Certificate
-from softmargin._guarantees.certified_fit import CertifiedFit
 from softmargin._guarantees.dependence.fingerprints import refuse_groups
 from softmargin._guarantees.holdout.fresh import certify_fitted
 from softmargin._guarantees.holdout.sources import LocalRows
@@ -20,7 +19,7 @@ from softmargin._tables.features.encoder import TableEncoder
 from softmargin._tables.reading import Reading
 from softmargin._workflow.choices import Options, chosen_claim
 from softmargin._workflow.data.dataset import Dataset, about, column_position, read_for_model
-from softmargin._workflow.data.review import needed_columns, odd_cells, without_cell_warnings
+from softmargin._workflow.data.review import without_cell_warnings
 from softmargin._workflow.data.target import labeled_sample
 from softmargin._workflow.table_model import TableModel, file_digest
 
@@ -28,19 +27,21 @@ from softmargin._workflow.table_model import TableModel, file_digest
 class _TextAnswers:
     """Predicts classes as text. A fresh file may have a label that is no integer: an error."""
 
-    def __init__(self, pipeline: Any) -> None:
-        self.pipeline = pipeline
-        self.classes_ = pipeline.classes_.astype(str)
+    def __init__(self, model: TableModel) -> None:
+        self.model = model
+        self.classes_ = model.keys_of(model.estimator.classes_)
 
     def predict(self, X: Any) -> Any:
-        return self.pipeline.predict(X).astype(str)
+        return self.model.keys_of(self.model.estimator.predict(X))
 
 
-def read_fresh(path: Path, model: TableModel, reading: Reading, group: str | None) -> Dataset:
+def read_fresh(
+    path: Path, model: TableModel, reading: Reading, group: str | None, target: str | None = None
+) -> Dataset:
     """The column of the groups stays among the features, if the model was fitted on it."""
-    if group is None or find_columns([group], needed_columns(model.fit.model[0])) == [None]:
-        return read_for_model(path, model.layout, reading, group=group)
-    data = read_for_model(path, model.layout, reading)
+    if group is None or find_columns([group], model.needed_columns) == [None]:
+        return read_for_model(path, model.layout, reading, group=group, target=target)
+    data = read_for_model(path, model.layout, reading, target=target)
     with about(path):
         cells = data.written.to_series(column_position(group, data.written.columns))
     layout = dataclasses.replace(data.layout, group=cells.name)
@@ -53,7 +54,7 @@ def certify_dataset(
     """A certificate from fresh rows, and an account of them as plain data."""
     options = _with_own_claims(options, model)
     with about(data.path), without_cell_warnings():
-        notes = odd_cells(model.fit.model[0], data)
+        notes, data = model.cell_notes(data), model.prepared(data)
         if file_digest(data.path) in (model.training_digest or "").split():
             raise ValueError(
                 "the model was fitted on this very file, so a certificate from it would be false. "
@@ -63,15 +64,15 @@ def certify_dataset(
         claim = chosen_claim(options, model.task, sample.spellings | model.spellings, 1)
         groups = checked_groups(sample.groups, len(sample.y))
         if groups is not None:
-            refuse_groups(_among_categories(groups, data.layout.group, model.fit.model[0]))
+            refuse_groups(_among_categories(groups, data.layout.group, model.encoder))
         certificate = certify_fitted(
             _knowing_groups_of(data.layout.group, model),
             LocalRows(sample.X, sample.y, groups, sample.unreadable, None, sample.n_unlabeled),
             claim,
             independent=options.independent,
             random_state=options.seed,
-            predictor=model.fit.certificate.predictor,
-            scorer=None if claim.regression else _TextAnswers(model.fit.model),
+            predictor=model.certificate.predictor if model.certificate else None,
+            scorer=None if claim.regression else _TextAnswers(model),
         )
     return certificate, {
         "task": model.task,
@@ -93,10 +94,11 @@ def _among_categories(groups: Groups, column: str | None, encoder: Any) -> list[
     return [name for name in groups.names if name in known]
 
 
-def _knowing_groups_of(column: str | None, model: TableModel) -> CertifiedFit:
+def _knowing_groups_of(column: str | None, model: TableModel) -> Any:
     """The fit, with the names of its groups in this column and in no other."""
     fit, own = model.fit, model.layout.group
-    if fit._fingerprints is None or not column or (own and find_columns([column], [own]) == [0]):
+    is_own = column and own and find_columns([column], [own]) == [0]
+    if is_own or not column or getattr(fit, "_fingerprints", None) is None:
         return fit
     record = {key: value for key, value in fit._fingerprints.items() if key != "groups"}
     for name, keys in record.get("subjects", {}).items():
@@ -107,23 +109,22 @@ def _knowing_groups_of(column: str | None, model: TableModel) -> CertifiedFit:
 
 def _with_own_claims(options: Options, model: TableModel) -> Options:
     """Where no flag gives a claim, the model is tested on those that it was fitted with."""
-    own, gives_tolerance = (
-        model.fit.certificate,
-        (options.tolerance, options.miss_rate) != (None,) * 2,
-    )
+    own = model.certificate
+    gives_tolerance = (options.tolerance, options.miss_rate) != (None, None)
     if model.task == REGRESSION:
         if options.class_flag:
             raise ValueError(
                 f"{options.class_flag} is for classes, but this is a regression model."
             )
-        if gives_tolerance or own.tolerance == float("inf"):
+        if gives_tolerance or own is None or own.tolerance == float("inf"):
             return options
         return dataclasses.replace(options, tolerance=own.tolerance)
     if gives_tolerance:
         raise ValueError(
             "--tolerance and --miss-rate are for regression, but this is a classifier."
         )
-    if options.per_class is not None or options.positive is not None:
+    if own is None or options.per_class is not None or options.positive is not None:
         return options
     positive = own.limits.get("positive")
+    positive = None if positive is None else str(positive)
     return dataclasses.replace(options, per_class="recall" in own.limits, positive=positive)

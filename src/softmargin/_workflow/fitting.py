@@ -104,7 +104,7 @@ def _fit(
         model.name,
         settings=choices.chosen_settings(options, model, fresh is not None, n_units),
         categorical=categorical,
-        max_time=seconds if seconds < math.inf else None,
+        max_time=max(seconds, 1e-9) if seconds < math.inf else None,
         random_state=options.seed,
     )
 

@@ -16,12 +16,7 @@ from softmargin._tables.formats.writing import csv_text
 from softmargin._tables.notes import Notes
 from softmargin._tables.reading import Reading
 from softmargin._workflow.data.dataset import Dataset, about, column_position, stream_for_model
-from softmargin._workflow.data.review import (
-    Review,
-    known_categories,
-    needed_columns,
-    without_cell_warnings,
-)
+from softmargin._workflow.data.review import Review, known_categories, without_cell_warnings
 from softmargin._workflow.table_model import TableModel
 
 _ROWS_AT_ONCE, _VALUES_AT_ONCE = 20_000, 5_000_000
@@ -46,14 +41,16 @@ def predict_file(
             "This model gives no probabilities. --proba needs one fitted with the default "
             "model, or with --model svc or nu-svc and without --set probability=false."
         )
-    encoder = model.fit.model[0]
-    review, writing, step, n_rows = Review(encoder), Notes(), _rows_at_once(encoder), 0
+    encoder, writing, n_rows = model.encoder, Notes(), 0
+    review, step = encoder and Review(encoder), _rows_at_once(encoder)
     notes: list[str] = []
     last_line, shift = None, _shift_test(model)
     with about(path), without_cell_warnings():
-        needed, known = needed_columns(encoder), known_categories(encoder)
+        needed, known = model.needed_columns, known_categories(encoder)
         for data in stream_for_model(path, model.layout, reading, needed, notes, known):
-            review.add(data)
+            data = model.prepared(data)
+            if review:
+                review.add(data)
             if shift is not None:
                 shift.add(data.X, shift.groups_in(data.written))
             _note_gap(data.lines, last_line, writing)
@@ -70,19 +67,20 @@ def predict_file(
                 write(csv_text(table, writing, with_header=not n_rows))
                 n_rows += len(table)
                 on_rows(n_rows)
-    notes += review.notes() + writing.lines()
+    notes += (review.notes() if review else []) + writing.lines()
     return notes, _claim(model, shift)
 
 
 def _shift_test(model: TableModel) -> ShiftTest | None:
-    summary = model.fit._summary
+    summary = getattr(model.fit, "_summary", None)
     if summary is not None and model.layout.group is not None:
         summary = summary | {"group_columns": [model.layout.group]}
     return None if summary is None else ShiftTest(summary)
 
 
 def _claim(model: TableModel, shift: ShiftTest | None) -> str:
-    certificate = model.fit.certificate
+    if (certificate := model.certificate) is None:
+        return "This model has no certificate. `softmargin certify` gives one from labeled rows."
     if shift is None:
         return (
             f"{certificate} The model file has no summary of its training rows, so these rows "
@@ -123,12 +121,12 @@ def _kept(data: Dataset, keep: list[str]) -> list[pl.Series]:
 def _answers(model: TableModel, X: Any, proba: bool) -> dict[str, Any]:
     predicted = model.fit.predict(X)
     if model.task == REGRESSION:
-        if (reach := model.fit.certificate.reach) is None:
+        if (reach := model.certificate and model.certificate.reach) is None:
             return {"prediction": predicted}
         return {"prediction": predicted, "lower": predicted - reach, "upper": predicted + reach}
-    columns = {"prediction": [model.spellings[key] for key in predicted.astype(str).tolist()]}
+    columns = {"prediction": [model.spellings[key] for key in model.keys_of(predicted)]}
     if proba:
-        classes = model.fit.model.classes_.astype(str)
+        classes = model.keys_of(model.estimator.classes_)
         names = [f"probability_{model.spellings[key]}" for key in classes]
         columns |= zip(names, model.fit.predict_proba(X).T, strict=True)
     return columns

@@ -72,7 +72,8 @@ class FitRecord:
 
     @property
     def fit(self) -> CertifiedFit:
-        return self.saved.fit
+        fit: CertifiedFit = self.saved.fit
+        return fit
 
     @property
     def certificate(self) -> Certificate:

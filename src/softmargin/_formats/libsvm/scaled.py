@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from softmargin._auto.metric import LearnedMetric
+from softmargin._estimators.softmax import SoftmaxClassifier
 from softmargin._formats.libsvm.model import to_record
 from softmargin._formats.libsvm.ranges import Ranges, range_text
 from softmargin._formats.libsvm.record import LibsvmModel
@@ -57,6 +59,11 @@ def libsvm_files(
     steps, target, machine = _opened(
         model.model if is_certified and model.kernel_columns is None else model
     )
+    if isinstance(machine, SoftmaxClassifier) or any(isinstance(s, LearnedMetric) for s in steps):
+        raise ValueError(
+            f"LIBSVM's format cannot hold the default model. Fit with --model svc or svr. "
+            f"Or: {_USE_ONNX}"
+        )
     labels, notes = _labels(machine, spellings or {})
     record = to_record(machine, labels)
     for center, scale in target[::-1]:
@@ -91,6 +98,8 @@ def _opened(model: Any) -> tuple[list[Any], list[tuple[float, float]], Any]:
         center, scale = (float(np.ravel(each)[0]) for each in _center_and_scale(own))
         steps, target, machine = _opened(model.regressor_)
         return steps, [(center, scale), *target], machine
+    if "pipeline_" in vars(model):
+        return _opened(model.pipeline_)
     if name == "sklearn.FrozenEstimator":
         return _opened(model.estimator)
     return _opened(model.best_estimator_) if "best_estimator_" in vars(model) else ([], [], model)

@@ -13,6 +13,7 @@ from softmargin._formats.native.decoding import UnknownName, decode
 from softmargin._formats.native.encoding import Encoder
 from softmargin._formats.native.layouts import type_name
 from softmargin._formats.native.sklearn_parts import ChangedBehavior
+from softmargin._guarantees.certified_fit import CertifiedFit
 
 # What a document of the wrong structure raises on its way through `decode`.
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
@@ -72,7 +73,7 @@ def save_with_notes(model: Any, path: str | os.PathLike[str], notes: dict[str, A
     }
     if type_name(type(model)) is None:
         raise TypeError(f"Cannot save a {type(model).__name__}: it is not a model.")
-    if hasattr(estimator := getattr(model, "model", model), "fit"):
+    if hasattr(estimator := model.model if isinstance(model, CertifiedFit) else model, "fit"):
         check_is_fitted(estimator)
     try:
         decode(document["model"], encoder.arrays)

@@ -34,7 +34,7 @@ from softmargin._tables.notes import Notes
 from softmargin._tables.reading import DETECT, Reading
 from softmargin._workflow.data.layout import Layout as Layout
 from softmargin._workflow.data.layout import column_position as column_position
-from softmargin._workflow.data.layout import group_name, training_layout, with_forms
+from softmargin._workflow.data.layout import group_name, training_layout, with_forms, with_target
 
 MAX_CLASSES = 1000
 
@@ -78,9 +78,7 @@ def read_training(
     """The target of a table is its last column unless one is named. `group` is no feature."""
     with about(path), opened(path, reading) as file:
         if file.format == LIBSVM:
-            if target is not None:
-                raise ValueError("LIBSVM text has its label first on each line; omit --target.")
-            _refuse_sparse_groups(group)
+            _refuse_sparse_names(target, group)
             rows = joined(libsvm_tables(file.text), reading.first_index)
             last_index = rows.first_index + rows.rows.shape[1] - 1
             layout = Layout(LIBSVM, first_index=rows.first_index, last_index=last_index)
@@ -118,17 +116,23 @@ def _spellings(labels: pl.Series, is_literal: bool) -> list[str]:
 
 
 def read_for_model(
-    path: Path, layout: Layout, reading: Reading = DETECT, *, group: str | None = None
+    path: Path,
+    layout: Layout,
+    reading: Reading = DETECT,
+    *,
+    group: str | None = None,
+    target: str | None = None,
 ) -> Dataset:
     """Read new rows for a model whose training file had `layout`."""
     with about(path), opened(path, reading, layout.encoding) as file:
         if _is_sparse(file, layout):
-            _refuse_sparse_groups(group)
+            _refuse_sparse_names(target, group)
             return next(_sparse_for_model(path, file, layout, reading, whole=True))
         table = _named_for(whole_table(file, layout.expected()), layout, file.notes)
-        layout = _for_later_file(layout, table, reading, file.notes)
         if group is not None:
-            layout = replace(layout, group=group_name(group, table, layout.target))
+            layout = replace(layout, group=group_name(group, table, target or layout.target))
+        layout = with_target(layout, table, target, file.notes)
+        layout = _for_later_file(layout, table, reading, file.notes)
         return _from_table(
             path, table, layout, _conventions(file.separator, layout, reading), file.notes
         )
@@ -294,7 +298,9 @@ def _is_sparse(file: DataFile, layout: Layout) -> bool:
     return file.format == LIBSVM
 
 
-def _refuse_sparse_groups(group: str | None) -> None:
+def _refuse_sparse_names(target: str | None, group: str | None) -> None:
+    if target is not None:
+        raise ValueError("LIBSVM text has its label first on each line; omit --target.")
     if group is not None:
         raise ValueError("LIBSVM text has no named columns, so --group cannot be used with it.")
 

@@ -13,6 +13,7 @@ from softmargin._tables.notes import Notes
 from softmargin._tables.reading import Reading
 
 VERSION = 2
+UNKNOWN_TARGET = ""  # that of a model from Python, which was given its labels apart
 
 
 @dataclass(frozen=True)
@@ -149,6 +150,24 @@ def chosen_target(
         target = ([name for name in names if name not in others] or names)[-1]
         notes.add(f"The target is the last column, {shown(target)}; --target picks another.")
     return names[column_position(target, names)]
+
+
+def with_target(layout: Layout, table: Table, target: str | None, notes: Notes) -> Layout:
+    """For a later file. An unknown target is the last column that the model does not have."""
+    names, own = used_names(table), layout.columns or []
+    if target is None and layout.target == UNKNOWN_TARGET:
+        others = [name for name in names if find_columns([name], own) == [None]]
+        if not others:
+            raise ValueError("the file has only the model's own columns, and so no target.")
+        target = chosen_target(table, others, None, layout.group, notes)
+    if target is None:
+        return layout
+    target = names[column_position(target, names)]
+    features = [name for name in own if name != layout.target]
+    if find_columns([target], features) != [None]:
+        raise ValueError(f"--target {shown(target)} is one of the model's own columns.")
+    literal = [target if name == layout.target else name for name in layout.literal]
+    return replace(layout, target=target, columns=[*features, target], literal=literal)
 
 
 def group_name(group: str, table: Table, target: str) -> str:

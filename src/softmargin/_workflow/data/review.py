@@ -51,6 +51,15 @@ def needed_columns(encoder: Any) -> list[str]:
     return [column["name"] for column in encoder.columns_ if column["kind"] != "unused"]
 
 
+def require_columns(data: Dataset, names: list[str]) -> None:
+    present = set(data.X.columns)
+    if absent := [name for name in names if name not in present]:
+        raise ValueError(
+            f"the model needs {counted(len(absent), 'column')} that the file lacks: "
+            f"{listed(absent)}. The file has {listed(data.written.columns, 40)}."
+        )
+
+
 def known_categories(encoder: Any) -> list[str]:
     if not isinstance(encoder, TableEncoder):
         return []
@@ -141,12 +150,7 @@ class Review:
         if not isinstance(self._encoder, TableEncoder):
             self._add_sparse(data)
             return
-        present = set(data.X.columns)
-        if absent := [name for name in needed_columns(self._encoder) if name not in present]:
-            raise ValueError(
-                f"the model needs {counted(len(absent), 'column')} that the file lacks: "
-                f"{listed(absent)}. The file has {listed(data.written.columns, 40)}."
-            )
+        require_columns(data, needed_columns(self._encoder))
         for column, cells, read in self._encoder.encoding_.read(data.X):
             self._add_column(column, read, partial(self._count, column["name"], cells, data.lines))
             if column["kind"] == "category" and read.missing.any():
