@@ -21,6 +21,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
 import softmargin as sm
 
@@ -77,6 +78,9 @@ def cases():
     scaled = make_pipeline(StandardScaler(), sm.SVC(C=0.3))
     search = GridSearchCV(scaled, {"svc__gamma": [0.1, "scale"]}, cv=2)
     tube = sm.SVR(gamma=0.2, C=0.1, epsilon=0.95, tol=1e-8)
+    one_stump = DecisionTreeClassifier(max_depth=1)
+    # Its score is a constant on either side of one cut: an average of stumps and constants.
+    stumps = sm.bounds.FunctionClass.voting(n_hypotheses=4 * POPULATION + 2)
     return {
         "linear": Case(two, sm.LinearSVC()),
         "linear, scaled": Case(two, make_pipeline(StandardScaler(), svm.LinearSVC())),
@@ -89,6 +93,8 @@ def cases():
         "tanh network": Case(two, sm.MarginMLPClassifier(3, activation="tanh", tol=0.02), 4000),
         "AdaBoost": Case(two, ensemble.AdaBoostClassifier(n_estimators=3)),
         "LPBoost": Case(two, sm.LPBoostClassifier(nu=0.3)),
+        "LPBoost, kernel": Case(two, sm.LPBoostClassifier(kernel="rbf", gamma=0.5, nu=0.3), 1000),
+        "declared class": Case(two, one_stump, options={"function_class": stumps}),
         "ridge": Case(real, linear_model.Ridge(), options=wide),
         "kernel ridge": Case(real, sm.KernelRidge(10, kernel="rbf", gamma=0.2), 1000, options=wide),
         "SVR": Case(real, tube, options=wide),

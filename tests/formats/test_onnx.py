@@ -167,9 +167,10 @@ def test_quantiles_of_rounding_error_are_refused():
         sm.to_onnx(make_pipeline(*steps, sm.SVR()).fit(1e13 + COUNTS, COUNTS.sum(axis=1)))
 
 
-def test_a_step_that_passes_over_a_sparse_rows_zeros_is_refused():
+@pytest.mark.parametrize("machine", [sm.SVR(), sm.LinearSVR(), sm.KernelRidge()])
+def test_a_step_that_passes_over_a_sparse_rows_zeros_is_refused(machine):
     rows, y = sp.csr_matrix(COUNTS * (COUNTS > 3)), COUNTS.sum(axis=1)
-    model = make_pipeline(pre.QuantileTransformer(n_quantiles=50), sm.SVR())
+    model = make_pipeline(pre.QuantileTransformer(n_quantiles=50), machine)
     assert_same_answers(model.fit(rows, y), rows)
     model[0].set_params(output_distribution="normal")
     assert_same_answers(model.fit(rows.toarray(), y), rows.toarray())

@@ -236,3 +236,20 @@ def test_a_penalty_lost_in_rounding_has_no_score():
     X, y, _ = overlapping()
     results = sm.KernelRidgeCV(kernel="linear", alphas=[1e-6, 1e6]).fit(1e5 * X, y).cv_results_
     assert_array_equal(np.isnan(results["mean_test_score"]), results["param_alpha"] < 1)
+
+
+def test_hinge_machines_are_ranked_by_the_one_norm_theorem():
+    random = np.random.default_rng(0)
+    y = random.choice([-1, 1], 300)
+    X = y[:, None] + random.normal(size=(300, 2))
+    Cs = [0.01, 0.1, 1, 100]
+    tuner = sm.SVCCV(Cs=Cs, gammas=[0.5], criterion="bound", tol=1e-8).fit(X, y)
+    capacities = []
+    for C in Cs:  # the bound is vacuous here, so its two dimensions decide
+        model = sm.SVC(C=C, gamma=0.5, tol=1e-8).fit(X, y)
+        slacks = np.maximum(0, 1 - y * model.decision_function(X))
+        capacities.append(
+            2 * (model.weight_norm_[0] ** 2 + model.intercept_[0] ** 2) + slacks.sum()
+        )
+    np.testing.assert_allclose(tuner.cv_results_["capacity"], capacities, rtol=1e-4)
+    assert tuner.best_params_["C"] == Cs[np.argmin(capacities)]

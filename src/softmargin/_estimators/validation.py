@@ -58,6 +58,8 @@ def checked_rows(
     names = getattr(estimator, "feature_names_in_", ())
     _refuse_non_finite(X, names if len(names) == X.shape[1] else None)
     check_n_features(estimator, X, reset=reset)
+    if reset:  # an export must know, since some steps treat a sparse row's zeros differently
+        estimator._has_sparse_rows = sp.issparse(X)
     return X
 
 

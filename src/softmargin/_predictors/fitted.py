@@ -17,6 +17,7 @@ class FitFacts:
     margin: float | None = None  # that a classifier's training aims at
     learns_kernel: bool = False  # its parameters are fitted to the rows
     slack_cost: float | None = None  # C, if it minimizes ½‖w‖² + C Σ ξᵢ with a kernel
+    limits_coef_sum: bool = False  # it limits the 1-norm of a kernel expansion, and not ‖w‖
     ignores_class_weight: bool = False  # though it takes the argument
     max_depth: int | None = None  # of a vote's hypotheses, if they are trees of limited depth
     routes_missing: bool = False  # a tree's split may send a missing value either way

@@ -54,6 +54,7 @@ from softmargin.bounds._planning import holdout_size, samples_needed
 from softmargin.bounds._rademacher import (
     kernel_margin,
     kernel_trace_margin,
+    kernel_voting_margin,
     linear_any_margin,
     linear_hinge,
     linear_margin,
@@ -100,6 +101,7 @@ __all__ = [
     "kernel_margin",
     "kernel_rademacher",
     "kernel_trace_margin",
+    "kernel_voting_margin",
     "least_squares",
     "linear_any_margin",
     "linear_best_margin",

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Self
 
@@ -34,6 +34,9 @@ class FunctionClass:
     log_covering : function of (n_points, scale), optional
         An upper bound on the base-2 logarithm of the ℓ∞ covering number over *all* sets of so many
         points. A cover measured on the training rows will not do. The default is Corollary VII.2.
+    rademacher_constant : float, optional
+        A number A such that the Rademacher complexity on any k points is at most A / √k. With it,
+        `softmargin.margin_bounds` adds Theorem 1.8a, which is far tighter than the others.
 
     Examples
     --------
@@ -44,9 +47,15 @@ class FunctionClass:
     output_range: float
     fat_shattering: Callable[[float], float] | None = None
     log_covering: Callable[[int, float], float] | None = None
+    rademacher_constant: float | None = None
+    # What a constructor knows of the members, by which a fitted model can be shown to be none.
+    _never_clips: bool = field(default=False, repr=False)
+    _ball: tuple[float, float] | None = field(default=None, repr=False)  # radius, weight_norm
 
     def __post_init__(self) -> None:
         non_negative("output_range", self.output_range)
+        if self.rademacher_constant is not None:
+            non_negative("rademacher_constant", self.rademacher_constant)
         given = [each for each in (self.fat_shattering, self.log_covering) if each is not None]
         if not given or not all(map(callable, given)):
             raise ValueError("A FunctionClass needs fat_shattering or log_covering, as a function.")
@@ -60,13 +69,19 @@ class FunctionClass:
             fat_shattering=lambda scale: fat_shattering_from_rademacher(
                 rademacher_constant=constant, scale=scale
             ),
+            rademacher_constant=constant,
         )
+
+    @classmethod
+    def _unclipped(cls, constant: float, reach: float) -> Self:
+        functions = cls.from_rademacher(rademacher_constant=constant, output_range=reach)
+        return replace(functions, _never_clips=True)
 
     @classmethod
     def linear(cls, *, radius: float, weight_norm: float = 1.0) -> Self:
         """⟨w, x⟩ with ‖w‖ ≤ weight_norm and ‖x‖ ≤ radius. See `absorb_intercept` for a b."""
         reach = positive("radius", radius) * non_negative("weight_norm", weight_norm)
-        return cls.from_rademacher(rademacher_constant=reach, output_range=reach)
+        return replace(cls._unclipped(reach, reach), _ball=(float(radius), float(weight_norm)))
 
     @classmethod
     def kernel(cls, *, max_diagonal: float, weight_norm: float = 1.0) -> Self:
@@ -94,7 +109,7 @@ class FunctionClass:
             lipschitz=lipschitz,
             max_intercept=max_intercept,
         )
-        return cls.from_rademacher(rademacher_constant=constant, output_range=constant)
+        return cls._unclipped(constant, constant)
 
     @classmethod
     def relu_network(cls, *, radius: float, layer_norms: Sequence[float]) -> Self:
@@ -102,13 +117,13 @@ class FunctionClass:
         trace = square(positive("radius", radius))
         constant = relu_network_rademacher(n_samples=1, trace=trace, layer_norms=layer_norms)
         reach = radius * math.prod(layer_norms)
-        return cls.from_rademacher(rademacher_constant=constant, output_range=reach)
+        return cls._unclipped(constant, reach)
 
     @classmethod
     def voting(cls, *, n_hypotheses: int) -> Self:
         """Weighted averages of ±1 classifiers, of all those that the learner could have chosen."""
         constant = math.sqrt(2 * math.log(count("n_hypotheses", n_hypotheses)))
-        return cls.from_rademacher(rademacher_constant=constant, output_range=1.0)
+        return cls._unclipped(constant, 1.0)
 
     @classmethod
     def slacks(cls, *, slack_norm: float | None = None, slack_sum: float | None = None) -> Self:
@@ -152,6 +167,16 @@ def log_covering_below(functions: FunctionClass, n_points: int, scale: float) ->
 
 def output_range(functions: FunctionClass) -> float:
     return float(_checked(functions).output_range)
+
+
+def permits_clipping(functions: FunctionClass) -> bool:
+    """Whether a member's outputs may pass `output_range` before they are clipped to it."""
+    return not _checked(functions)._never_clips
+
+
+def ball_of(functions: FunctionClass) -> tuple[float, float] | None:
+    """The radius and weight norm of a class from `linear` or `kernel`."""
+    return _checked(functions)._ball
 
 
 def _checked(functions: FunctionClass) -> FunctionClass:

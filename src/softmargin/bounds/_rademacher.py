@@ -172,6 +172,31 @@ def voting_margin(
     return replace(bound, source=source)
 
 
+def kernel_voting_margin(
+    *, n_samples: int, loss: float, margin: float, delta: float, n_rows: int | None = None
+) -> Bound:
+    """loss + 2r / margin + √(2 ln(1/delta) / m), for kernels centered on the sample's own rows.
+
+    It covers f = b + Σⱼ aⱼ k(·, xⱼ) with |b| + Σ|aⱼ| ≤ 1 and |k| ≤ 1, which is what LPBoost fits.
+    The kernel and `margin` are fixed beforehand. The centers xⱼ are any of `n_rows` rows, which
+    include the m counted ones and by default are no others, and r = √(2 ln(4 n_rows + 2) / m).
+
+    `voting_margin` does not apply, since these hypotheses depend on the sample. Those of the sample
+    and a second one together do not change when rows are swapped between the two, so the usual
+    proof holds for them, with twice the last term.
+    """
+    m, delta = count("n_samples", n_samples), probability("delta", delta)
+    n_rows = m if n_rows is None else count("n_rows", n_rows, least=m)
+    margin, rademacher = positive("margin", margin), math.sqrt(2 * math.log(4 * n_rows + 2) / m)
+    return summed(
+        notes("Theorem 1.8, for kernels centered on the sample"),
+        loss=share("loss", loss),
+        complexity=2 * rademacher / margin,
+        deviation=2 * hoeffding(m, 1, delta),
+        margin=margin,
+    )
+
+
 def at_fixed_margin(
     n_samples: int, loss: float, rademacher: float, margin: float, delta: float, empirical: bool
 ) -> Bound:

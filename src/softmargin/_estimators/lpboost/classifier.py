@@ -195,7 +195,9 @@ class LPBoostClassifier(ClassifierMixin, FittedBooster, BaseEstimator):
         if "hypotheses_" not in vars(self):
             return FitFacts()
         rho = float(self.rho_.min())
-        return FitFacts(margin=rho if rho > 0 else None, max_depth=self._max_depth())
+        return FitFacts(
+            margin=rho if rho > 0 else None, max_depth=self._max_depth(), limits_coef_sum=True
+        )
 
     def _max_depth(self) -> int | None:
         """None if the trees are deeper than `estimator` says: it may have been changed since."""

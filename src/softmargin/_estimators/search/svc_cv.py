@@ -54,7 +54,8 @@ class SVCCV(ClassifierMixin, SVMSearch):
         Any scikit-learn scorer; the default is accuracy. It may be called from several threads.
     criterion : {"cv", "span", "bound"}, default="cv"
         "span" estimates leave-one-out accuracy from one fit a candidate. "bound" ranks by
-        Theorem V.2 of Shawe-Taylor and Cristianini, and usually chooses worse than the others.
+        Theorem VII.14 of Shawe-Taylor and Cristianini, or by V.2 for the squared hinge loss. It
+        usually chooses worse than the others.
     search : {"grid", "halving"}, default="grid"
         "halving" starts on a sample, and keeps a third of the candidates as the sample triples.
     max_time : float, optional
@@ -139,7 +140,7 @@ class SVCCV(ClassifierMixin, SVMSearch):
         assert model.kernel_ is not None
         if self.criterion == "bound":
             machines = [machine for _, machine in trained.fits]
-            return rank_classifier(machines, model.kernel_.diagonal(data.X).max())
+            return rank_classifier(machines, model.kernel_.diagonal(data.X).max(), self.loss)
         if len(trained.fits) == 1:
             rows, machine = trained.fits[0]
             scores: Floats = np.zeros((len(data.y), 1))

@@ -32,6 +32,7 @@ _OPTIONAL = Attribute(optional=True)
 _INPUT = {
     "n_features_in_": Attribute(counts="features"),
     "feature_names_in_": _array("features", optional=True),
+    "_has_sparse_rows": _OPTIONAL,
 }
 _CLASSES = {"classes_": _array("classes")}
 _NETWORK = _INPUT | dict.fromkeys(["coefs_", "intercepts_", "n_iter_", "objective_"], _VALUE)

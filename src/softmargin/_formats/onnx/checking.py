@@ -120,7 +120,8 @@ def check_whole(
 
 def _check_zeros(stage: Stage, X: Floats) -> None:
     """The graph's rows are dense, and QuantileTransformer passes over a sparse row's zeros."""
-    if not stage.steps or not any(map(sp.issparse, vars(stage.estimator).values())):
+    state = vars(stage.estimator)  # one from scikit-learn or an old file shows it by its vectors
+    if not stage.steps or not state.get("_has_sparse_rows", any(map(sp.issparse, state.values()))):
         return
     rows = np.vstack([X[:_FEWEST_PROBES], np.zeros(X.shape[1])])
     try:

@@ -129,11 +129,12 @@ class Tensor:
     def unless(self, faults: "Tensor", message: str) -> "Tensor":
         """This tensor, but the run fails if there is a fault.
 
-        ONNX has no assertion. An index out of range is an error, though, and runtimes quote the
-        name of the node that met it.
+        ONNX has no assertion, but a Reshape that changes the number of values is an error, and
+        runtimes quote the node's name. Shapes are checked on the host, so this holds on a GPU too,
+        where an index out of range would only give 0.
         """
         zero = self.graph.constant([0], self.dtype)
-        return self + zero.op("Gather", faults.count(), title=message)
+        return self + zero.op("Reshape", faults.count() + np.array([1]), title=message)
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,19 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from sklearn.base import is_regressor
+
 from softmargin._guarantees.certified_fit import CertifiedFit
 from softmargin._guarantees.holdout.claims import checked_claim
 from softmargin._guarantees.margins import bound_table
 from softmargin._guarantees.margins.bound_table import MarginBound, MarginBounds
 from softmargin._guarantees.margins.distribution import checked_tolerance
+from softmargin._guarantees.margins.evidence import declared, readers
 from softmargin._guarantees.margins.evidence.gathering import gather
 from softmargin._guarantees.margins.evidence.history import counted_part
 from softmargin._guarantees.margins.evidence.observation import observe
-from softmargin._guarantees.margins.evidence.record import Choices, Evidence
+from softmargin._guarantees.margins.evidence.record import Choices, Evidence, LinearScore
+from softmargin._guarantees.margins.evidence.wrappers import opened
 from softmargin._guarantees.margins.theorems.whole_model import (
     MOST_THEOREMS,
     SUPPORT_COUNT,
@@ -21,7 +25,8 @@ from softmargin._guarantees.margins.theorems.whole_model import (
 )
 from softmargin._guarantees.wording import KNOWN_CLASSES, SAME_SOURCE
 from softmargin._runtime.dask_input import is_dask
-from softmargin.bounds import Bound
+from softmargin.bounds import Bound, FunctionClass
+from softmargin.bounds._function_class import ball_of, output_range
 from softmargin.bounds._numbers import count
 
 _IN_ADVANCE = (
@@ -41,6 +46,7 @@ def margin_bounds(
     tolerance: float | None = None,
     fixed_in_advance: bool = False,
     n_candidates: int = 1,
+    function_class: FunctionClass | None = None,
 ) -> MarginBounds:
     """Bound a fitted model's error from its own training rows, by every theorem that applies.
 
@@ -69,6 +75,11 @@ def margin_bounds(
     n_candidates : int, default=1
         The length of a list, fixed beforehand, from which you picked this model. It multiplies
         the grid of any search inside `model`, which is counted for you.
+    function_class : bounds.FunctionClass, optional
+        Your own description, fixed beforehand, of every function that the fit could have returned.
+        The theorems for any class then apply to any model's score as it stands: a regressor's
+        prediction, or a classifier's `decision_function`, or else 2 · `predict_proba` − 1. The rows
+        are conditional on that description, and diagnostics where the model contradicts it.
 
     Returns
     -------
@@ -85,12 +96,17 @@ def margin_bounds(
     n_candidates = count("n_candidates", n_candidates)
     if fixed_in_advance not in (True, False):
         raise ValueError(f"fixed_in_advance must be True or False, not {fixed_in_advance!r}.")
+    if function_class is not None and not output_range(function_class):
+        raise ValueError("function_class needs an output_range above 0.")
+    read = partial(_evidence, model, tolerance)
+    if function_class is not None:
+        read = partial(_declared_evidence, model, function_class, tolerance)
     if is_dask(X, y):
         from softmargin._guarantees.margins.evidence.pooling import pooled_evidence
 
-        evidence = pooled_evidence(X, y, partial(_evidence, model, tolerance))
+        evidence = pooled_evidence(X, y, read)
     else:
-        evidence = _evidence(model, tolerance, X, y)
+        evidence = read(X, y)
     is_declared = fixed_in_advance or (isinstance(model, CertifiedFit) and bool(model._history))
     choices = Choices(n_candidates, n_candidates, conditions=() if is_declared else (_IN_ADVANCE,))
     table = tabulate(replace(evidence, choices=evidence.choices & choices), confidence)
@@ -103,6 +119,18 @@ def _evidence(model: Any, tolerance: Any, X: Any, y: Any) -> Evidence:
     seen, choices, steps_are_fixed = counted_part(model, seen)
     evidence = gather(seen, tolerance, steps_are_fixed=steps_are_fixed)
     return replace(evidence, choices=evidence.choices & choices)
+
+
+def _declared_evidence(
+    model: Any, functions: FunctionClass, tolerance: Any, X: Any, y: Any
+) -> Evidence:
+    estimator = model.model if isinstance(model, CertifiedFit) else model
+    if ball_of(functions) and readers.has_theorems(opened(estimator).final):
+        evidence = _evidence(model, tolerance, X, y)
+        if isinstance(evidence.scores[0], LinearScore):
+            return declared.within_ball(evidence, functions)
+    tolerance = checked_tolerance(model, is_regressor(estimator), tolerance)
+    return declared.from_outputs(model, X, y, functions, tolerance)
 
 
 def tabulate(evidence: Evidence, confidence: float) -> MarginBounds:

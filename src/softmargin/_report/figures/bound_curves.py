@@ -20,10 +20,13 @@ from softmargin._guarantees.margins.evidence.record import (
     NetworkScore,
     Score,
 )
-from softmargin._guarantees.margins.theorems.balls import linear_ball, network_balls
+from softmargin._guarantees.margins.theorems.balls import (
+    coefficient_norm,
+    linear_ball,
+    network_balls,
+)
 from softmargin._guarantees.margins.theorems.charges import Charge, Theorem, rounded_up
-from softmargin._guarantees.margins.theorems.classification import classification_theorems
-from softmargin._guarantees.margins.theorems.regression import regression_theorems
+from softmargin._guarantees.margins.theorems.whole_model import score_theorems
 from softmargin._runtime.arrays import Floats
 from softmargin.bounds._best_margin import on_grid
 from softmargin.bounds._slacks import MarginProfile
@@ -135,15 +138,13 @@ class _Machine:
 
     def __init__(self, score: Score, tolerance: float | None) -> None:
         self.norms: dict[str, float] = {"": 1.0}
-        if tolerance is not None:
-            assert isinstance(score, LinearScore | NetworkScore)
-            self.theorems = regression_theorems(score, tolerance)
-        else:
-            self.theorems = classification_theorems(score)
-            if isinstance(score, LinearScore):
-                self.norms = {"": linear_ball(score).norm}
-            elif isinstance(score, NetworkScore):
-                self.norms = {name: ball.norm for name, ball in network_balls(score).items()}
+        self.theorems = score_theorems(score, tolerance)
+        if tolerance is None and isinstance(score, LinearScore):
+            self.norms = {"": linear_ball(score).norm}
+            if score.coefficients is not None:
+                self.norms["VI"] = coefficient_norm(score)[0]
+        elif tolerance is None and isinstance(score, NetworkScore):
+            self.norms = {name: ball.norm for name, ball in network_balls(score).items()}
         self._sizes: Callable[[float], tuple[float, float, float]] = cache(
             partial(_sizes, score.profile())
         )
@@ -201,7 +202,8 @@ class _Machine:
         return replace(theorem, formula=partial(formula, margin=margin, **changed))
 
     def _on_ladder(self, name: str, rung: Charge, **changed: Any) -> Theorem:
-        charge = self.theorems[_WITHOUT_LADDER[name]].charge & rung
+        other = self.theorems.get(_WITHOUT_LADDER[name])  # a declared class may lack it
+        charge = rung if other is None else other.charge & rung
         return Theorem(partial(self._formula(name), **changed), charge)
 
 

@@ -18,6 +18,7 @@ from softmargin._guarantees.margins.evidence.observation import (
 )
 from softmargin._guarantees.margins.evidence.record import (
     Choices,
+    Coefficients,
     Evidence,
     LinearScore,
     NetworkScore,
@@ -154,11 +155,30 @@ def _kernel_scores(
     is_definite &= (np.abs(seen.expansions) <= reach * (1 + 1e-6)).all()
     intercepts = form.intercept.tolist() if seen.reading.has_intercept else [None] * len(norms)
     diagonal = np.abs(diagonal)
+    machines = zip(
+        seen.machine_entries(), norms, intercepts, _coefficients(seen, form), strict=True
+    )
     scores: list[Score] = [
-        LinearScore(margins[own], diagonal[own[0]], float(norm), intercept, limit or None, None)
-        for own, norm, intercept in zip(seen.machine_entries(), norms, intercepts, strict=True)
+        LinearScore(margins[own], diagonal[own[0]], float(norm), b, limit or None, None, sizes)
+        for own, norm, b, sizes in machines
     ]
     return scores, bool(is_definite)
+
+
+def _coefficients(seen: Observation, form: KernelExpansion) -> list[Coefficients | None]:
+    if not seen.reading.facts.limits_coef_sum:
+        return [None] * len(form.intercept)
+    rows = seen.rows if seen.given_rows is None else seen.given_rows
+    n_rows = rows.shape[0] if _distinct(form.centers) <= _distinct(rows) else None
+    return [Coefficients(float(total), n_rows) for total in abs(form.by_machine()).sum(axis=1)]
+
+
+def _distinct(X: Rows) -> set[tuple[bytes, bytes]]:
+    X = sp.csr_array(X, copy=True)
+    X.eliminate_zeros()
+    parts = (np.split(each, X.indptr[1:-1]) for each in (X.indices.astype(np.int64), X.data))
+    rows = zip(range(X.shape[0]), *parts, strict=False)
+    return {(columns.tobytes(), values.tobytes()) for _, columns, values in rows}
 
 
 def _checked(sizes: Floats) -> Floats:

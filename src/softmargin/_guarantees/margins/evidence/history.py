@@ -39,12 +39,17 @@ def holdout_history(model: Any) -> dict[str, Any]:
     return {"n_classes": n_lists, "n_settings": n_lists, "searched": searched}
 
 
+def dependence_of(fit: CertifiedFit) -> tuple[str, ...]:
+    """What voids every margin bound, if the fit's rows were not independent."""
+    return (_DEPENDENT,) * bool(fit.certificate.unit != "row" or fit.certificate.withheld)
+
+
 def counted_part(model: Any, seen: Observation) -> tuple[Observation, Choices, bool]:
     """The rows that count, the choices to pay for, and whether the steps saw other rows only."""
     if not isinstance(model, CertifiedFit):
         return seen, Choices(), False
-    if model.certificate.unit != "row" or model.certificate.withheld:
-        return seen, Choices(voids=(_DEPENDENT,)), False
+    if voids := dependence_of(model):
+        return seen, Choices(voids=voids), False
     record = model._history
     if record is None and model.certificate.method in ("margin", "support"):
         return seen, Choices(voids=(_LOST_HISTORY,)), False

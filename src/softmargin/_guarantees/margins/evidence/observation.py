@@ -44,6 +44,7 @@ class Observation:
     # The largest difference seen between the model's own predictions and these scores. For a
     # classifier, it is the largest margin at which the two disagree on the class.
     drift: float = 0.0
+    given_rows: Rows = None  # `rows` before `only` left any out
 
     @property
     def is_regression(self) -> bool:
@@ -72,7 +73,8 @@ class Observation:
         places = np.flatnonzero(kept)
         arrays = {name: getattr(self, name)[places] for name in ("rows", "y", "labels")}
         X = safe_indexing(self.X, places)
-        return replace(self, X=X, expansions=self.expansions[places], **arrays)
+        given = self.rows if self.given_rows is None else self.given_rows
+        return replace(self, X=X, expansions=self.expansions[places], given_rows=given, **arrays)
 
 
 def observe(model: Any, X: Any, y: Any) -> Observation:

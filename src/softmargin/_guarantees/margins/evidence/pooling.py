@@ -14,7 +14,6 @@ from softmargin._guarantees.margins.evidence.record import (
     NetworkScore,
     Pooled,
     Score,
-    VoteScore,
 )
 from softmargin._guarantees.margins.theorems.balls import cosines, linear_ball
 from softmargin._runtime.cluster.blocks import Part
@@ -61,7 +60,7 @@ def _pool(held: _Held) -> Evidence:
     def pooled(score: Score) -> Score:
         # A regressor's grid is one of residuals, whose squares some theorems add up.
         histogram = Histogram.of(score.margins, origin=held.evidence.tolerance or 0.0)
-        trace = 0.0 if isinstance(score, VoteScore) else score.trace
+        trace = score.trace if isinstance(score, LinearScore | NetworkScore) else 0.0
         return _with_rows(score, histogram, trace, [score])
 
     return replace(held.evidence, scores=list(map(pooled, held.evidence.scores)), count=None)
@@ -69,10 +68,11 @@ def _pool(held: _Held) -> Evidence:
 
 def _with_rows(score: Any, histogram: Histogram, trace: float, sources: list[Any]) -> Score:
     changes: dict[str, Any] = {"margins": histogram.values}
-    if not isinstance(score, VoteScore):
+    if isinstance(score, LinearScore | NetworkScore):
         changes["diagonal"] = np.array([max(each.diagonal.max(initial=0) for each in sources)])
     if isinstance(score, LinearScore):  # equal but for rounding
         changes["weight_norm"] = max(each.weight_norm for each in sources)
+        changes["coefficients"] = None  # no partition can tell that the centers are among the rows
     if isinstance(score, NetworkScore):
         changes["column_squares"] = sum(each.column_squares for each in sources)
     return replace(score, pooled=Pooled(histogram.counts, trace), **changes)

@@ -8,6 +8,7 @@ import numpy as np
 from softmargin._guarantees.margins.evidence.histogram import Histogram
 from softmargin._predictors.functions import Layer
 from softmargin._runtime.arrays import Floats
+from softmargin.bounds import FunctionClass
 from softmargin.bounds._slacks import MarginProfile
 
 
@@ -55,6 +56,14 @@ class _JudgedInSpace(_Judged):
 
 
 @dataclass(frozen=True)
+class Coefficients:
+    """Those of a kernel expansion, Σⱼ aⱼ k(·, xⱼ)."""
+
+    total: float  # Σ|aⱼ|
+    n_rows: int | None  # that hold the counted rows and every center; None if they lack a center
+
+
+@dataclass(frozen=True)
 class LinearScore(_JudgedInSpace):
     """⟨w, φ(x)⟩ + b."""
 
@@ -62,6 +71,7 @@ class LinearScore(_JudgedInSpace):
     intercept: float | None  # None if the model cannot have one, and not if it happens to be 0
     max_diagonal: float | None  # over all inputs, if that is known
     n_features: int | None  # None for a kernel
+    coefficients: Coefficients | None = None  # if training limits their 1-norm
 
 
 @dataclass(frozen=True)
@@ -79,7 +89,14 @@ class VoteScore(_Judged):
     depth: int | None  # None unless the hypotheses are trees of a limited depth
 
 
-Score = LinearScore | NetworkScore | VoteScore
+@dataclass(frozen=True)
+class DeclaredScore(_Judged):
+    """The user says that it is one of `functions`."""
+
+    functions: FunctionClass
+
+
+Score = LinearScore | NetworkScore | VoteScore | DeclaredScore
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ class Ball:
     offset: float = 0.0  # the constant appended to each row
 
 
-def _radius(score: LinearScore | NetworkScore) -> tuple[float, Charge]:
+def radius_of(score: LinearScore | NetworkScore) -> tuple[float, Charge]:
     if known := getattr(score, "max_diagonal", None):
         return math.sqrt(known), Charge()
     return rounded_up("radius", math.sqrt(score.diagonal.max()), _LEAST_SIZE)
@@ -43,7 +43,7 @@ def _radius(score: LinearScore | NetworkScore) -> tuple[float, Charge]:
 
 def linear_ball(score: LinearScore) -> Ball:
     m, trace, norm = score.n_samples, score.trace, score.weight_norm
-    (radius, radius_charge), s, charge = _radius(score), 0.0, Charge()
+    (radius, radius_charge), s, charge = radius_of(score), 0.0, Charge()
     if score.intercept is not None:
         options = _INTERCEPT_SCALINGS
         products = np.hypot(math.sqrt(trace / m), options) * np.hypot(
@@ -57,6 +57,14 @@ def linear_ball(score: LinearScore) -> Ball:
     rademacher = bounds.kernel_rademacher(n_samples=m, trace=trace + m * s * s)
     radius_charge &= Charge(terms={"radius": radius})
     return Ball(norm, rademacher, charge, radius, radius_charge, offset=s)
+
+
+def coefficient_norm(score: LinearScore) -> tuple[float, Charge]:
+    """|b| + R² Σ|aⱼ|, which divides the score into an average of ±1 and of ±k(·, xⱼ) / R²."""
+    assert score.coefficients is not None
+    radius, charge = radius_of(score)
+    norm = abs(score.intercept or 0.0) + radius**2 * score.coefficients.total
+    return norm, charge & Charge(terms={"coefficient_norm": norm})
 
 
 def cosines(score: LinearScore, norm: float, offset: float) -> Floats:
@@ -78,7 +86,7 @@ def network_balls(score: NetworkScore) -> dict[str, Ball]:
 def _ball(
     score: NetworkScore, norm: float, complexity: Callable[..., float], charge: Charge
 ) -> Ball:
-    m, (radius, radius_charge) = score.n_samples, _radius(score)
+    m, (radius, radius_charge) = score.n_samples, radius_of(score)
     rademacher = complexity(n_samples=m, trace=score.trace + m)
     constant = complexity(n_samples=1, trace=radius**2 + 1)
     return Ball(float(norm), rademacher, charge, constant, radius_charge, score.is_relu, 1.0)
@@ -116,7 +124,7 @@ def _row_sums(score: NetworkScore) -> Ball:
         limits.append(limit)
     m, n_features = score.n_samples, len(score.layers[0][0]) + 1
     complexity = partial(bounds.deep_network_rademacher, n_features=n_features, row_norms=limits)
-    radius, radius_charge = _radius(score)
+    radius, radius_charge = radius_of(score)
     rademacher = complexity(n_samples=m, column_trace=max(float(score.column_squares.max()), m))
     constant = complexity(n_samples=1, column_trace=max(radius**2, 1))
     return Ball(norm, rademacher, charge, constant, radius_charge, score.is_relu, 1.0)

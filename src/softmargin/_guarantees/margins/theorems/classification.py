@@ -14,10 +14,15 @@ from softmargin import bounds
 from softmargin._guarantees.margins.evidence.record import (
     LinearScore,
     NetworkScore,
-    Score,
     VoteScore,
 )
-from softmargin._guarantees.margins.theorems.balls import Ball, cosines, linear_ball, network_balls
+from softmargin._guarantees.margins.theorems.balls import (
+    Ball,
+    coefficient_norm,
+    cosines,
+    linear_ball,
+    network_balls,
+)
 from softmargin._guarantees.margins.theorems.charges import (
     Charge,
     Theorem,
@@ -31,11 +36,14 @@ from softmargin.bounds._slacks import MarginProfile
 
 _TRIED = 2.0 ** (-np.arange(160) / 8)
 _UNKNOWN_VOTERS = "The weak learners' capacity is known only for trees with a max_depth."
+_UNKNOWN_CENTERS = "It needs all the rows that the model was fitted on, as those are its centers."
+_UNKNOWN_RADIUS = "A center among the pilot rows may lie beyond the radius of the counted ones."
+ONE_NORM_THEOREMS = ("VI", "voting")
 
 
-def classification_theorems(score: Score) -> dict[str, Theorem]:
+def classification_theorems(score: LinearScore | NetworkScore | VoteScore) -> dict[str, Theorem]:
     if isinstance(score, LinearScore):
-        return _hyperplane(score) | _linear(score, linear_ball(score))
+        return _hyperplane(score) | _linear(score, linear_ball(score)) | _one_norm(score)
     return _network(score) if isinstance(score, NetworkScore) else _vote(score)
 
 
@@ -105,6 +113,34 @@ def _linear(score: LinearScore, ball: Ball) -> dict[str, Theorem]:
         ),
         "2.2b": _without_radius(profile, ball),
         "PAC-Bayes": Theorem(pac_bayes, ball.charge),
+    }
+
+
+def _one_norm(score: LinearScore) -> dict[str, Theorem]:
+    """Section VI's machine with the 1-norm of its coefficients as the regularizer.
+
+    Theorem VII.14 is proved on a double sample, and so holds for the kernels centered on it.
+    """
+    if score.coefficients is None:
+        return {}
+    if (n_rows := score.coefficients.n_rows) is None:
+        return dict.fromkeys(ONE_NORM_THEOREMS, inapplicable("Section VI", _UNKNOWN_CENTERS))
+    if n_rows > score.n_samples and not score.max_diagonal:
+        return dict.fromkeys(ONE_NORM_THEOREMS, inapplicable("Section VI", _UNKNOWN_RADIUS))
+    norm, charge = coefficient_norm(score)
+    profile, m = score.profile(norm), score.n_samples
+    functions = bounds.FunctionClass.voting(n_hypotheses=4 * n_rows + 2)
+    assert functions.rademacher_constant is not None
+    losses = profile.losses(FRACTIONS)
+    best = np.argmin(losses + 2 * functions.rademacher_constant / math.sqrt(m) / FRACTIONS)
+
+    def voting(delta: float) -> bounds.Bound:
+        at = {"loss": float(losses[best]), "margin": float(FRACTIONS[best])}
+        return bounds.kernel_voting_margin(n_samples=m, n_rows=n_rows, delta=delta, **at)
+
+    return {
+        "VI": _from_fat_shattering(Targets(profile, 1.0), functions, charge)["VII.14"],
+        "voting": Theorem(voting, charge & Charge(1 / len(FRACTIONS))),
     }
 
 

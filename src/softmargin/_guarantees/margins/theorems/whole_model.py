@@ -7,9 +7,16 @@ from functools import partial
 import numpy as np
 
 from softmargin import bounds
-from softmargin._guarantees.margins.evidence.record import Count, Evidence, VoteScore
+from softmargin._guarantees.margins.evidence.record import (
+    Count,
+    DeclaredScore,
+    Evidence,
+    Score,
+    VoteScore,
+)
 from softmargin._guarantees.margins.theorems.charges import Charge, Theorem, inapplicable
 from softmargin._guarantees.margins.theorems.classification import classification_theorems
+from softmargin._guarantees.margins.theorems.declared import declared_theorems
 from softmargin._guarantees.margins.theorems.regression import regression_theorems
 from softmargin.bounds import Bound
 from softmargin.bounds._support import SOURCE as COUNT_SOURCE
@@ -25,13 +32,7 @@ def model_theorems(evidence: Evidence) -> dict[str, Callable[[float], Bound]]:
     if evidence.absent_classes:
         reason = f"Class {evidence.absent_classes[0]!r} has no rows here."
         return {"all": inapplicable("Any margin bound", reason).at}
-    by_score = []
-    for score in evidence.scores:
-        if evidence.tolerance is None:
-            by_score.append(classification_theorems(score))
-        else:
-            assert not isinstance(score, VoteScore)
-            by_score.append(regression_theorems(score, evidence.tolerance))
+    by_score = [score_theorems(score, evidence.tolerance) for score in evidence.scores]
     theorems: dict[str, Callable[[float], Bound]] = {
         name: partial(_combined, evidence, [each[name] for each in by_score])
         for name in sorted(by_score[0], key=_place)
@@ -40,6 +41,16 @@ def model_theorems(evidence: Evidence) -> dict[str, Callable[[float], Bound]]:
         theorems[SUPPORT_COUNT] = count_theorem(evidence, evidence.count).at
     assert len(theorems) <= MOST_THEOREMS
     return theorems
+
+
+def score_theorems(score: Score, tolerance: float | None) -> dict[str, Theorem]:
+    """`tolerance` is None for a classifier."""
+    if isinstance(score, DeclaredScore):
+        return declared_theorems(score, tolerance)
+    if tolerance is None:
+        return classification_theorems(score)
+    assert not isinstance(score, VoteScore)
+    return regression_theorems(score, tolerance)
 
 
 def count_theorem(evidence: Evidence, count: Count) -> Theorem:
@@ -61,7 +72,7 @@ def count_theorem(evidence: Evidence, count: Count) -> Theorem:
 
 def _place(name: str) -> int:
     """The paper's results first, in its order."""
-    return {"III": 0, "V": 1, "VII": 2, "VIII": 3}.get(name.partition(".")[0], 4)
+    return {"III": 0, "V": 1, "VI": 2, "VII": 3, "VIII": 4}.get(name.partition(".")[0], 5)
 
 
 def _combined(evidence: Evidence, theorems: list[Theorem], delta: float) -> Bound:
