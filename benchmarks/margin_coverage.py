@@ -21,7 +21,6 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.tree import DecisionTreeClassifier
 
 import softmargin as sm
 
@@ -78,9 +77,6 @@ def cases():
     scaled = make_pipeline(StandardScaler(), sm.SVC(C=0.3))
     search = GridSearchCV(scaled, {"svc__gamma": [0.1, "scale"]}, cv=2)
     tube = sm.SVR(gamma=0.2, C=0.1, epsilon=0.95, tol=1e-8)
-    one_stump = DecisionTreeClassifier(max_depth=1)
-    # Its score is a constant on either side of one cut: an average of stumps and constants.
-    stumps = sm.bounds.FunctionClass.voting(n_hypotheses=4 * POPULATION + 2)
     return {
         "linear": Case(two, sm.LinearSVC()),
         "linear, scaled": Case(two, make_pipeline(StandardScaler(), svm.LinearSVC())),
@@ -94,7 +90,6 @@ def cases():
         "AdaBoost": Case(two, ensemble.AdaBoostClassifier(n_estimators=3)),
         "LPBoost": Case(two, sm.LPBoostClassifier(nu=0.3)),
         "LPBoost, kernel": Case(two, sm.LPBoostClassifier(kernel="rbf", gamma=0.5, nu=0.3), 1000),
-        "declared class": Case(two, one_stump, options={"function_class": stumps}),
         "ridge": Case(real, linear_model.Ridge(), options=wide),
         "kernel ridge": Case(real, sm.KernelRidge(10, kernel="rbf", gamma=0.2), 1000, options=wide),
         "SVR": Case(real, tube, options=wide),

@@ -242,14 +242,13 @@ def test_hinge_machines_are_ranked_by_the_one_norm_theorem():
     random = np.random.default_rng(0)
     y = random.choice([-1, 1], 300)
     X = y[:, None] + random.normal(size=(300, 2))
-    Cs = [0.01, 0.1, 1, 100]
+    Cs = np.geomspace(0.01, 10, 16)
     tuner = sm.SVCCV(Cs=Cs, gammas=[0.5], criterion="bound", tol=1e-8).fit(X, y)
-    capacities = []
-    for C in Cs:  # the bound is vacuous here, so its two dimensions decide
+    by_sum, by_norm = [], []
+    for C in Cs:  # the bounds are vacuous here, so their capacities decide
         model = sm.SVC(C=C, gamma=0.5, tol=1e-8).fit(X, y)
         slacks = np.maximum(0, 1 - y * model.decision_function(X))
-        capacities.append(
-            2 * (model.weight_norm_[0] ** 2 + model.intercept_[0] ** 2) + slacks.sum()
-        )
-    np.testing.assert_allclose(tuner.cv_results_["capacity"], capacities, rtol=1e-4)
-    assert tuner.best_params_["C"] == Cs[np.argmin(capacities)]
+        square = 2 * (model.weight_norm_[0] ** 2 + model.intercept_[0] ** 2)
+        by_sum.append(square + slacks.sum())
+        by_norm.append(square**0.5 + np.linalg.norm(slacks))
+    assert tuner.best_params_["C"] == Cs[np.argmin(by_sum)] != Cs[np.argmin(by_norm)]

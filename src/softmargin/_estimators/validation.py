@@ -35,6 +35,8 @@ def checked_rows(
     The result may be the caller's own array, and read-only. `reset` records the columns, in `fit`.
     With `as_stored`, an array of numbers keeps its type and order, so a memory map is not copied.
     """
+    if reset:  # an export must know, since some steps treat a sparse row's zeros differently
+        estimator._has_sparse_rows = sp.issparse(X)
     if _is_ready(X, accept_sparse) and not hasattr(estimator, "feature_names_in_"):
         # The general checks below would take longer than a small fit or prediction.
         X = X if type(X) is np.ndarray else _canonical(X)
@@ -58,8 +60,6 @@ def checked_rows(
     names = getattr(estimator, "feature_names_in_", ())
     _refuse_non_finite(X, names if len(names) == X.shape[1] else None)
     check_n_features(estimator, X, reset=reset)
-    if reset:  # an export must know, since some steps treat a sparse row's zeros differently
-        estimator._has_sparse_rows = sp.issparse(X)
     return X
 
 

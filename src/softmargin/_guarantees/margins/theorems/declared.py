@@ -6,6 +6,7 @@ Nothing is known of how its capacity grows, so each formula is evaluated at ever
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from softmargin import bounds
 from softmargin._guarantees.margins.evidence.record import DeclaredScore
@@ -19,7 +20,7 @@ def declared_theorems(score: DeclaredScore, tolerance: float | None) -> dict[str
     functions, profile = score.functions, score.profile()
     reach, m = tolerance or functions.output_range, profile.n_samples
     slacks = {float(at): profile.slack_sums(at) for at in reach * FRACTIONS[:48]}
-    given = {"n_samples": m, "function_class": functions}
+    given: dict[str, Any] = {"n_samples": m, "function_class": functions}
     given |= {} if tolerance is None else {"tolerance": tolerance}
 
     def best(theorem: Callable[[float, float, float], Theorem]) -> Theorem:
@@ -34,12 +35,12 @@ def declared_theorems(score: DeclaredScore, tolerance: float | None) -> dict[str
 
     def two_norm(margin: float, norm: float, total: float) -> Theorem:
         formula = bounds.soft_margin if tolerance is None else bounds.regression_soft_margin
-        sizes = {"slack_norm": norm}
-        return Theorem(partial(formula, **given, margin=margin, **sizes), Charge(terms=sizes))
+        bound = partial(formula, **given, margin=margin, slack_norm=norm)
+        return Theorem(bound, Charge(terms={"slack_norm": norm}))
 
     def one_norm(margin: float, norm: float, total: float) -> Theorem:
-        formula, sizes = bounds.soft_margin_one_norm, {"slack_sum": total}
-        return Theorem(partial(formula, **given, margin=margin, **sizes), Charge(terms=sizes))
+        bound = partial(bounds.soft_margin_one_norm, **given, margin=margin, slack_sum=total)
+        return Theorem(bound, Charge(terms={"slack_sum": total}))
 
     has_fat, least = functions.fat_shattering is not None, min(float(profile.sorted[0]), reach)
     if tolerance is None:
