@@ -161,9 +161,12 @@ def test_the_margin_theorems_apply_with_a_metric_from_the_pilot():
     fit = sm.fit_certified(sm.AutoSVC(), X, y, method="margin")
     assert fit.certificate.n_units == 400
     assert "metric" in fit.model.named_steps
-    for model, is_diagnostic in (fit, False), (sm.AutoSVC().fit(X, y), True):
-        statuses = {bound.status for bound in sm.margin_bounds(model, X, y).values()}
-        assert (statuses == {"diagnostic"}) == is_diagnostic
+    with_pilot, without = (
+        {bound.status for bound in sm.margin_bounds(model, X, y).values()} - {"vacuous"}
+        for model in (fit, sm.AutoSVC().fit(X, y))
+    )
+    assert with_pilot <= {"guarantee"}
+    assert without == {"diagnostic"}
 
 
 @pytest.mark.parametrize(
