@@ -12,6 +12,7 @@ import pytest
 from softmargin import _cli
 from softmargin._cli import printing
 from softmargin._cli.files import check_output
+from softmargin._cli.progress import ProgressDisplay
 
 # A fit that never returns to Python, as a long factorization does not.
 ENDLESS_FIT = """
@@ -127,3 +128,18 @@ def test_the_demo_writes_the_data_that_it_promises(tmp_path):
     table = pl.read_csv(tmp_path / "new" / "demo.csv")
     assert table.shape == (569, 31)
     assert (table["diagnosis"] == "malignant").sum() == 212
+
+
+def test_a_log_gets_the_stage_and_the_time_left_now_and_then(capsys):
+    now = 0
+    display = ProgressDisplay(lambda: now)
+    reports = {40: ("Split 1: encoding", 0.0), 55: ("Split 1: tuning", 0.1), 85: ("Split 2", 0.5)}
+    for now in range(100):
+        if now in reports:
+            display.report(*reports[now])
+        display.refresh()
+    assert capsys.readouterr().err.splitlines() == [
+        "Reading: 0:00:30 so far.",
+        "Split 1: tuning: 0:01:00 so far, about 0:03:00 left.",
+        "Split 2: 0:01:30 so far, about 0:00:50 left.",
+    ]

@@ -3,7 +3,6 @@
 import os
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -12,10 +11,10 @@ from typing import TypeVar
 import typer
 
 from softmargin._cli.printing import tell
+from softmargin._cli.progress import ProgressDisplay
 from softmargin._runtime.progress import OnProgress as OnProgress
 
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
-_QUIET_SECONDS = 1.0
 _COMPILING = (
     "Compiling the solver for this machine. That takes some seconds, and is kept for later."
 )
@@ -48,13 +47,7 @@ def with_progress(work: Callable[[OnProgress], Result]) -> Result:
 
     The work must write no file, since Ctrl-C abandons it.
     """
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-
-    console = Console(stderr=True)
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
-    bar = Progress(*columns, console=console, transient=True, auto_refresh=False)
-    task = bar.add_task("Reading", total=1.0)
+    display = ProgressDisplay()
     outcome: Future[Result] = Future()
 
     def run() -> None:
@@ -62,23 +55,17 @@ def with_progress(work: Callable[[OnProgress], Result]) -> Result:
             from softmargin._runtime.jit import on_first_compile
 
             with on_first_compile(lambda: tell(_COMPILING)):
-                result = work(
-                    lambda stage, share: bar.update(task, description=stage, completed=share)
-                )
+                result = work(display.report)
             outcome.set_result(result)
         except BaseException as error:
             outcome.set_exception(error)
 
     worker = threading.Thread(target=run, daemon=True)
     worker.start()
-    show_from = time.monotonic() + _QUIET_SECONDS
     try:
         while worker.is_alive():
             worker.join(0.1)
-            if console.is_interactive and time.monotonic() > show_from:
-                bar.start()
-                bar.refresh()
+            display.refresh()
     finally:
-        if bar.live.is_started:
-            bar.stop()
+        display.close()
     return outcome.result()
