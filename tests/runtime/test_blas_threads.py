@@ -13,13 +13,15 @@ from softmargin._runtime.threads import Workers
 
 
 def counts():
-    return {each["num_threads"] for each in ThreadpoolController().select(user_api="blas").info()}
+    """Some packages bring a BLAS that was built without threads."""
+    libraries = ThreadpoolController().select(user_api="blas").info()
+    return {each["num_threads"] for each in libraries if each.get("threading_layer") != "disabled"}
 
 
 @pytest.fixture
 def on():
     """`on(i, function)` runs on thread i, which stays alive. BLAS starts with three threads."""
-    before = max(counts())
+    before = max(counts(), default=1)
     with ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as second:
 
         def on(i, function, *arguments):

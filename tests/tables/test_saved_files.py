@@ -195,6 +195,17 @@ def test_a_sheets_times_are_those_of_its_csv_file(saved, tmp_path):
     assert np.corrcoef(encoded[:, 2], [60 * t.hour + t.minute for t in times])[0, 1] > 0.9999
 
 
+def test_a_sheets_elapsed_times_can_be_the_target(tmp_path):
+    hours = np.arange(N) * 0.75
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["u", "took"])
+        sheet.write_column(1, 0, U)
+        sheet.write_column(1, 1, hours / 24, book.add_format({"num_format": "[h]:mm:ss"}))
+    found = labeled_sample(read_training(tmp_path / "book.xlsx", "took"), REGRESSION)
+    np.testing.assert_allclose(found.y, 3600 * hours)
+
+
 def test_libsvm_text_may_have_blanks_after_its_colons(saved):
     data = read_training(saved(rows("{y} 1:{u:7.3f} 2:{v:7.3f}", y=[1, -1])), None)
     np.testing.assert_array_equal(data.X.toarray(), np.c_[U, V])
