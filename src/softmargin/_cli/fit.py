@@ -165,7 +165,7 @@ def _facts(record: Any) -> Iterator[tuple[str, str]]:
         kind = f"{len(account['classes'])} classes: {listed(account['classes'])}"
     yield "Target", f"{shown(account['target'])}, as {kind}" + ", balanced" * account["balanced"]
     rests_on = {
-        "holdout": "tested on the other {:,}",
+        "holdout": "tested on {:,} others",
         "disagreement": "compared with a model that was tested on {:,}",
         "margin": "bounded by the margins of {:,}",
         "support": "bounded by its support vectors among those {:,}",
@@ -189,7 +189,8 @@ def _facts(record: Any) -> Iterator[tuple[str, str]]:
     for name, reason in columns.get("left_out", {}).items():
         by_reason.setdefault(reason, []).append(name)
     for reason, names in by_reason.items():
-        yield "Left out", f"{listed(names, 40)} ({reason})"
+        cure = "; --features can keep it" * (reason == "a running number")
+        yield "Left out", f"{listed(names, 40)} ({reason}){cure}"
 
 
 def _short(value: Any) -> str:

@@ -29,7 +29,16 @@ def counts_in_order(values: Floats) -> bool:
         return False
     steps = np.diff(values / 2)
     steps = steps if np.median(steps) > 0 else -steps
-    return bool(np.mean(steps > 0) >= _STEPS_IN_ORDER) and not has_tails(steps)
+    is_in_order = bool(np.mean(steps > 0) >= _STEPS_IN_ORDER)
+    return is_in_order and not has_tails(steps) and not _has_chance_ties(steps)
+
+
+def _has_chance_ties(steps: Floats) -> bool:
+    """Whether sorted values repeat about as often as measurements that dense would."""
+    rising = steps[steps > 0]
+    expected = len(steps) * rising.min() / np.median(rising) / 3  # of exponential steps
+    n_ties = np.count_nonzero(steps == 0)
+    return bool(n_ties >= 3 and expected / 2.5 <= n_ties <= 2.5 * expected)
 
 
 def has_tails(steps: Floats) -> bool:

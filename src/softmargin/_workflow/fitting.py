@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
 from softmargin._auto.learner import AutoSVC, AutoSVR
@@ -26,7 +27,12 @@ from softmargin._workflow import choices
 from softmargin._workflow.choices import Options
 from softmargin._workflow.data.cluster_paths import matching_files
 from softmargin._workflow.data.dataset import Dataset, about, read_for_model
-from softmargin._workflow.data.feature_choice import group_column, left_out, named_columns
+from softmargin._workflow.data.feature_choice import (
+    group_column,
+    left_out,
+    named_columns,
+    require_a_column,
+)
 from softmargin._workflow.data.review import odd_cells, without_cell_warnings
 from softmargin._workflow.data.source import LocalSource, Source
 from softmargin._workflow.data.target import LabeledRows, typed_labels
@@ -91,7 +97,10 @@ def _fit(
     if fresh is not None:
         claim = replace(claim, per_class=False)
     findings, claim = _examined(rows, claim, options, unused)
-    unused |= {name: "names the groups" for name in findings.subjects if name not in features}
+    unused |= {name: "names the groups" for name in findings.subject_labels if name not in features}
+    if isinstance(rows.X, pl.DataFrame):
+        with source.naming_the_file():
+            require_a_column(rows.X.columns, unused, can_keep=not drop and not features)
     n_units = findings.rows.n_units
     if is_dask(rows.X):
         model, notes = choices.chosen_dask_model(options, task)

@@ -17,7 +17,7 @@ from softmargin._runtime.arrays import Indices, Mask
 _N_PROBES, _MOST_CELLS_SHUFFLED = 48, 4_000_000
 # A near miss differs in fewer columns than this. One category takes two, if it is one-hot encoded.
 _APART = 3
-_FEWEST_COPIES = 4
+_FEWEST_COPIES, _FEWEST_RESAMPLED = 4, 12
 
 
 def has_copies(
@@ -44,15 +44,38 @@ def has_copies(
         enough = max(_FEWEST_COPIES, math.sqrt(len(rows) * share**3) / 2)
         if len(repeats) < enough:
             continue
-        if (table.kinds[features] == Kind.PROSE).any():
+        if _are_told_by_prose(table, features, first):
             return True
         if len(repeats) - 2 * _repeats_if_shuffled(table, features, rows) < enough:
             continue
+        if len(rows) < len(keys) and _is_resampled(kind, rows):
+            return True
         probes = repeats[evenly_spaced(len(repeats), _N_PROBES)]
         isolated = _are_isolated(table, features, probes, first).mean()
         if isolated > 0.5 and isolated * len(repeats) >= enough:
             return True
     return False
+
+
+def _are_told_by_prose(table: Table, features: Mask, distinct: Indices) -> bool:
+    """Whether most distinct rows have a text of their own, which no other would have by chance."""
+    texts = (
+        table.values[distinct, at] for at in np.flatnonzero(features & (table.kinds == Kind.PROSE))
+    )
+    return any(2 * len(np.unique(each)) > len(distinct) for each in texts)
+
+
+def _is_resampled(kind: Indices, rows: Indices) -> bool:
+    """Whether few distinct rows of this class occur once, though most of the other classes' do.
+
+    However uneven a source is, its rare rows occur once. Oversampling repeats those too.
+    """
+    own, rest = (
+        np.unique(each, return_counts=True)[1] for each in (kind[rows], np.delete(kind, rows))
+    )
+    return bool(
+        len(own) >= _FEWEST_RESAMPLED and np.mean(own == 1) < 0.3 < 0.6 < np.mean(rest == 1)
+    )
 
 
 def _repeats_if_shuffled(table: Table, features: Mask, rows: Indices) -> int:

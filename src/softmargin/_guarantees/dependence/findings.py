@@ -10,6 +10,7 @@ from softmargin._guarantees import wording
 from softmargin._guarantees.columns import Name, called
 from softmargin._guarantees.dependence import copies, neighbors, subjects, time_order, twins
 from softmargin._guarantees.dependence.interpolation import Interpolated, straight_angle
+from softmargin._guarantees.dependence.neighbors import Space
 from softmargin._guarantees.dependence.table import Kind, Table, evenly_spaced
 from softmargin._guarantees.holdout.claims import Claim
 from softmargin._guarantees.holdout.sources import LocalRows, Source
@@ -33,6 +34,8 @@ class Findings:
         The columns that the model does not get.
     subjects : dict
         The groups that each column of subjects names.
+    subject_labels : sequence
+        Those of these columns that only name a subject. A repeated text also describes it.
     withheld : Withheld or None
         Why no claim can be made, if none can.
     clocks : list of Clock
@@ -50,6 +53,7 @@ class Findings:
     is_independent: bool
     unused: Collection[Name]
     subjects: dict[Name, Groups] = field(default_factory=dict)
+    subject_labels: Sequence[Name] = ()
     notes: tuple[str, ...] = ()
     withheld: Withheld | None = None
     clocks: Sequence[time_order.Clock] = ()
@@ -114,17 +118,25 @@ def examine(
     places = table.places(subject_columns)
     if not (independent or is_kernel):
         places += subjects.subject_columns(table, some.y, features)
-    features[places] = False
+    labels = [at for at in places if table.kinds[at] is not Kind.PROSE]
+    features[labels] = False
     if places:
         found = _with_subjects(found, [table.name(at) for at in dict.fromkeys(places)], claim.voice)
+        found = replace(found, subject_labels=[table.name(at) for at in labels])
     if independent:
         return found
     classes = None if claim.regression else subjects.in_order_of_appearance(some.y)
     by_subject = found.rows
-    if features.any():
-        found = _with_copies(found, some, table, features, classes, claim.voice)
-    if not is_kernel and (space := neighbors.Space.of(table, features)):
-        found = _with_neighbors(found, some, space, classes, claim.voice)
+    # A copy may have a time stamp of its own, as when a table is exported again.
+    undated = features & (table.kinds != Kind.DATE)
+    for compared in [undated] * (undated != features).any().item() + [features]:
+        if compared.any() and found.rows is by_subject:
+            found = _with_copies(found, some, table, compared, classes, claim.voice)
+    if not is_kernel:
+        spaces = Space.of(table, features), Space.of_text(some.X, table, features)
+        for space in filter(None, spaces):
+            if not found.withheld:
+                found = _with_neighbors(found, some, space, classes, claim.voice)
     targets = some.y if classes is None else classes
     clocks = time_order.with_sort_keys(clocks, table, some, targets)
     if found.rows is not by_subject:  # copies are often added at the end, and then numbered
@@ -193,7 +205,7 @@ def _keys(part: LocalRows, kinds: Sequence[Kind], features: Mask) -> Any:
 
 
 def _with_neighbors(
-    found: Findings, some: LocalRows, space: neighbors.Space, classes: Any, voice: Voice
+    found: Findings, some: LocalRows, space: Space, classes: Any, voice: Voice
 ) -> Findings:
     """Rows of one group may be as alike as they please, so one row stands for each."""
     rows, codes = found.rows, _unit_codes(found.rows)[some.source_rows]
@@ -216,7 +228,8 @@ def _with_neighbors(
     if angle is not None:
         made = Interpolated.find(space, everyone, angle).among(units)
         return replace(found.withholding(reason), interpolated=made)
-    groups = Groups.numbered(subjects.linked([twins.twin_groups(everyone, len(codes)), codes]))
+    known = codes if found.twin_sets is None else found.twin_sets
+    groups = Groups.numbered(subjects.linked([twins.twin_groups(everyone, len(codes)), known]))
     if len(groups.names) < FEWEST_UNITS:
         return found.withholding(reason.flattered())
     if how_many < twins.Twins.MOST and isinstance(rows, LocalRows):

@@ -18,6 +18,8 @@ _ANGLES = (0.06, 0.02, 3e-3, 3e-4, 1e-5)
 # By chance, angles up to this many times wider are at least twice as common.
 _WIDER = 3
 _FEWEST, _MANY = 6, 0.08
+# In place of an angle: off the line by no more than rounding to whole numbers explains.
+_ROUNDED, _MANY_ROUNDED = np.inf, 0.25
 # Points of a grid often line up. Steps of this many grid units, in several columns, do not.
 _LONG_STEP, _SEVERAL = 8, 4
 
@@ -42,6 +44,12 @@ def straight_angle(space: Space, classes: Sequence[Neighborhoods]) -> float | No
             n_nearly = np.count_nonzero(each < -np.cos(_WIDER * angle)) - is_straight.sum()
             if n_between >= max(_FEWEST, _MANY * len(each)) and is_straight.sum() > 2 * n_nearly:
                 return angle
+    if len(units) > _SEVERAL:
+        shares = [
+            _are_between(space, near, units, _ROUNDED).any(axis=(1, 2)).mean() for near in classes
+        ]
+        if max(shares) >= max(_MANY_ROUNDED, 2 * _WIDER * min(shares)):
+            return _ROUNDED
     return None
 
 
@@ -53,10 +61,27 @@ def _grid_units(space: Space) -> Floats:
     return np.where(steps > 0, steps, np.inf).min(axis=0)
 
 
+def _are_between(space: Space, near: Neighborhoods, units: Floats, angle: float) -> Mask:
+    """For each row and each pair of its neighbors, whether the row lies between them."""
+    if angle != _ROUNDED:
+        return _cosines(space, near, units) < -np.cos(angle)
+    steps = _steps(space, near) / units
+    products = steps @ steps.transpose(0, 2, 1)
+    squares = np.einsum("ijj->ij", products)
+    first, second = squares[:, :, None], squares[:, None, :]
+    off_line = (first * second - products**2) / np.maximum(first + second - 2 * products, 1e-300)
+    rounding = len(units) / 6  # the square distance to expect if all three rows were rounded
+    return (products < 0) & (off_line <= rounding) & (np.minimum(first, second) >= 16 * rounding)
+
+
+def _steps(space: Space, near: Neighborhoods) -> Floats:
+    ends = space.points(near.neighbors.ravel()).reshape(*near.neighbors.shape, -1)
+    return np.asarray(ends - space.points(near.rows)[:, None])
+
+
 def _cosines(space: Space, near: Neighborhoods, units: Floats) -> Floats:
     """Of the angle at each row between each pair of its neighbors; 0 where that shows nothing."""
-    steps = space.points(near.neighbors.ravel()).reshape(*near.neighbors.shape, -1)
-    steps -= space.points(near.rows)[:, None]
+    steps = _steps(space, near)
     is_telling = (np.abs(steps) >= _LONG_STEP * units).sum(axis=2) >= min(_SEVERAL, len(units))
     lengths = np.maximum(np.linalg.norm(steps, axis=2), 1e-300)
     steps *= (is_telling / lengths)[..., None]
@@ -76,7 +101,7 @@ class Interpolated:
     def find(cls, space: Space, everyone: Iterable[Neighborhoods], angle: float) -> Self:
         units, n, made, others = _grid_units(space), len(space.table), [], []
         for near in everyone:
-            row, neighbor = (_cosines(space, near, units) < -np.cos(angle)).any(axis=2).nonzero()
+            row, neighbor = _are_between(space, near, units, angle).any(axis=2).nonzero()
             made.append(near.rows[row])
             others.append(near.neighbors[row, neighbor])
         first, second = np.concatenate(made), np.concatenate(others)

@@ -6,14 +6,17 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 from sklearn.utils import gen_batches
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from softmargin._guarantees.dependence.row_keys import spreads
-from softmargin._guarantees.dependence.table import Kind, Table, evenly_spaced
+from softmargin._guarantees.dependence.table import Kind, Table, column_cells, evenly_spaced
 from softmargin._runtime.arrays import Floats, Indices, Mask
+from softmargin._tables.cells.values import feature_text
+from softmargin._tables.features.terms import words_of
 
 FEWEST_ROWS = 24
 _N_NEIGHBORS = 30
@@ -48,6 +51,25 @@ class Space:
         is_known = np.abs(sample) < np.finfo(np.float32).max
         center = np.ma.median(np.ma.array(sample, mask=~is_known), axis=0).filled(0.0)
         return cls(table, columns, center, spreads(np.where(is_known, sample, center)))
+
+    @classmethod
+    def of_text(cls, X: Any, table: Table, features: Mask) -> Self | None:
+        """Tf-idf of the words in the columns of prose. `table` was made from `X`."""
+        places = np.flatnonzero(features & (table.kinds == Kind.PROSE)).tolist()
+        if not places:
+            return None
+        cells = (feature_text(column_cells(X, len(table), at)).fill_null("") for at in places)
+        text = pl.select(pl.concat_str(map(pl.lit, cells), separator=" ")).to_series()
+        rows = pl.DataFrame({"word": words_of(text).list.unique()}).with_row_index("row")
+        pairs = rows.explode("word").drop_nulls()
+        if not len(pairs):
+            return None
+        words = pairs["word"].rank("dense").to_numpy().astype(np.intp) - 1
+        idf = np.log(len(table) / np.bincount(words)) + 1
+        shape = len(table), len(idf)
+        values = sp.csr_array((idf[words], (pairs["row"].to_numpy(), words)), shape=shape)
+        kinds, is_input = np.full(len(idf), Kind.NUMBER), np.ones(len(idf), dtype=bool)
+        return cls(Table(values, [], kinds, is_input), np.arange(len(idf)))
 
     @cached_property
     def grain(self) -> float:

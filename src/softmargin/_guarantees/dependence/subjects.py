@@ -31,12 +31,15 @@ _PEOPLE = (
 )
 _THINGS = (
     "account|acct|session|device|machine|sensor|vehicle|specimen|sample|household|family|batch|"
-    "plate|lot|group|case|order|site|hospital|clinic|school|store|company|firm|serial"
+    "plate|lot|group|case|order|site|hospital|clinic|school|store|company|firm|serial|name"
 )
+_PERSONAL = "mrn|ssn|iban|imei|login|surname|(e ?mail|ip)( address)?|phone( number)?"
 _SUFFIX = "id|no|nr|num|number|code|name|key|ref|#"
 _IDENTIFIER = re.compile(
-    rf"(.* )?((uu|gu|u|p)?id|identifier|mrn|ssn|({_PEOPLE}|{_THINGS}) ?({_SUFFIX}))|id .*"
+    rf"(.* )?((uu|gu|u|p)?id|identifier|{_PERSONAL}|({_PEOPLE}|{_THINGS}) ?({_SUFFIX}))|id .*"
 )
+# The key of a short list, from which new rows take their values too.
+_CATEGORY = re.compile(r"(.* )?(category|type|kind|status|gender|level|currency|language) id")
 _PERSON = re.compile(rf"({_PEOPLE}) ?({_SUFFIX})")
 _NOUN = re.compile(f"{_PEOPLE}|{_THINGS}")
 # New rows come from the same places, however alike the rows of one place are.
@@ -45,9 +48,10 @@ _PLACE = re.compile(
     r"borough|suburb|neighbou?rhood)"
 )
 
-# With fewer values, a column is a category, if its name is that of a person's identifier, of any
-# identifier, or says nothing.
+# So many values make subjects of a column named like a person's identifier, or like any identifier,
+# or of one whose rows are alike. Fewer need more evidence, since categories have few values too.
 _FEWEST_PEOPLE, _FEWEST_NAMED, _FEWEST_UNNAMED = 2, 8, 15
+_FEWEST_OF_FEW, _PAIRS_OF_FEW = 5, 240
 _LARGEST_SHARE = 0.3
 _MOST_CANDIDATES, _MOST_COMPARED, _MOST_PAIRS, _PAIRS_A_VALUE = 100, 32, 2000, 8
 # Likeness is 0 if rows of one value are no closer than other rows, and 1 if they are equal.
@@ -77,17 +81,9 @@ def subject_columns(table: Table, y: Any, features: Any) -> list[int]:
     """
     if table.is_sparse:
         return []
-    could_be = np.flatnonzero(table.is_whole | (table.kinds == Kind.TEXT)).tolist()
+    could_be = np.flatnonzero(table.is_whole | table.is_text).tolist()
     found = [at for at in could_be if table.names and _is_named(table, at)]
-    others = [
-        at
-        for at in could_be
-        if table.n_levels[at] >= _FEWEST_UNNAMED
-        and at not in found
-        and not _PLACE.search(" ".join(table.words(at)))
-        and _largest_share(table.sample[:, at]) <= _LARGEST_SHARE
-        and not (table.is_whole[at] and _is_measured(table.sample[:, at]))
-    ]
+    others = [at for at in could_be if at not in found and _could_be_subjects(table, at)]
     if len(others) > _MOST_CANDIDATES:  # identifiers stand at either end of a wide table
         others = others[: _MOST_CANDIDATES // 2] + others[-_MOST_CANDIDATES // 2 :]
     if others:
@@ -95,6 +91,24 @@ def subject_columns(table: Table, y: Any, features: Any) -> list[int]:
         likeness = _Likeness(table, y, compared[evenly_spaced(len(compared), _MOST_COMPARED)])
         found += [at for at in others if likeness.shows_subjects(at)]
     return found
+
+
+def _could_be_subjects(table: Table, at: int) -> bool:
+    values = table.sample[:, at]
+    if _has_subjects_name(table, at) and 1 < table.n_levels[at] < _FEWEST_NAMED:
+        return True
+    return bool(
+        table.n_levels[at] >= _FEWEST_OF_FEW
+        and not _PLACE.search(" ".join(table.words(at)))
+        and _largest_share(values) <= _LARGEST_SHARE
+        and not (table.is_whole[at] and _is_measured(values))
+    )
+
+
+def _has_subjects_name(table: Table, at: int) -> bool:
+    name = " ".join(table.words(at))
+    is_likely = _NOUN.fullmatch(name) or _IDENTIFIER.fullmatch(name)
+    return bool(is_likely and not _CATEGORY.fullmatch(name))
 
 
 def _sizes(values: Floats) -> Indices:
@@ -113,7 +127,7 @@ def _largest_share(values: Floats) -> float:
 def _is_named(table: Table, at: int) -> bool:
     name = " ".join(table.words(at))
     is_noun = bool(_NOUN.fullmatch(name))
-    if not (is_noun or is_identifier(table, at)):
+    if not _has_subjects_name(table, at):
         return False
     sizes = _sizes(table.column(at))
     if len(sizes) < (_FEWEST_PEOPLE if _PERSON.fullmatch(name) else _FEWEST_NAMED):
@@ -153,22 +167,29 @@ class _Likeness:
         value, row, same, beside = self._triples(self.table.values[self.rows, at].astype(float))
         others = self.compared != at
         within = self._distances(row, same)[:, others]
-        differs = within.any(axis=1) | (not others.any())  # copies have a rule of their own
+        # Copies have a rule of their own, which needs prose or several columns.
+        differs = within.any(axis=1) | (not others.any() and self.table.kinds[at] is not Kind.PROSE)
         value, row, same, beside = (each[differs] for each in (value, row, same, beside))
-        if len(np.unique(value)) < _FEWEST_UNNAMED:
+        if (n_values := len(np.unique(value))) < _FEWEST_PEOPLE:
             return False
         n_odd, n_odd_beside = (self.targets[row] != self.targets[each] for each in (same, beside))
-        if n_odd_beside.sum() >= _FEWEST_TO_JUDGE and n_odd.sum() <= _ODD * n_odd_beside.sum():
-            return True  # each value has its own target
+        has_own_target = bool(_FEWEST_TO_JUDGE <= n_odd_beside.sum() >= n_odd.sum() / _ODD)
+        if not others.any():
+            return has_own_target and n_values >= _FEWEST_UNNAMED
         likeness = (self._distances(row, beside)[:, others] - within[differs]) / self.usual[others]
-        if not others.any() or not _is_positive(likeness.mean(axis=1), value):
-            return False
         by_column = likeness.mean(axis=0)
-        if by_column.mean() >= _ALIKE and np.count_nonzero(by_column >= _ALIKE) >= _FEWEST_ALIKE:
-            return True
+        are_alike = by_column.mean() >= _ALIKE and (by_column >= _ALIKE).sum() >= _FEWEST_ALIKE
         # Independent rows would give counts at least as uneven as Poisson's.
         sizes = _sizes(self.table.column(at))
-        return bool(sizes.var() < sizes.mean() / 4 and np.median(sizes) > 1)
+        are_even = sizes.var() < sizes.mean() / 4 and np.median(sizes) > 1
+        if n_values >= _FEWEST_UNNAMED:
+            is_clear = (are_alike or are_even) and _is_positive(likeness.mean(axis=1), value)
+            return has_own_target or bool(is_clear)
+        if len(row) < _PAIRS_OF_FEW / 4:
+            return False
+        if _has_subjects_name(self.table, at):
+            return has_own_target or bool(are_alike)
+        return bool(are_alike and (has_own_target or (are_even and n_values >= _FEWEST_NAMED)))
 
     def _triples(self, values: Floats) -> tuple[Indices, Indices, Indices, Indices]:
         """A value's number, one of its rows, another of them, and a row of the next value."""
@@ -176,7 +197,8 @@ class _Likeness:
         _, starts, sizes = np.unique(values[order], return_index=True, return_counts=True)
         value = np.repeat(np.arange(len(sizes)), sizes)
         rank = np.arange(len(order)) - starts[value]
-        places = np.flatnonzero((rank < sizes[value] - 1) & (rank < _PAIRS_A_VALUE))
+        most = max(_PAIRS_A_VALUE, _PAIRS_OF_FEW // max(len(sizes), 1))
+        places = np.flatnonzero((rank < sizes[value] - 1) & (rank < most))
         places = places[evenly_spaced(len(places), _MOST_PAIRS)]
         value = value[places]
         following = np.where(value + 1 < len(sizes), value + 1, value - 1)

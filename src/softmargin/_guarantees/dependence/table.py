@@ -16,12 +16,14 @@ from softmargin._guarantees.columns import Name
 from softmargin._guarantees.dependence.row_keys import Keys, as_numbers, bounded, row_keys
 from softmargin._runtime.arrays import Floats, Indices, Mask
 from softmargin._tables.cells.dates import days
+from softmargin._tables.cells.number_marks import plain_numbers
 from softmargin._tables.cells.values import by_distinct, feature_text, find_columns
+from softmargin._tables.features.terms import words_of
 
 _SAMPLE, _CELLS_AT_ONCE = 1000, 200_000
 _MOSTLY = 0.8
 _EXACT_WHOLE = 2.0**53
-_PROSE_LENGTH = 30
+_PROSE_LENGTH, _PROSE_WORDS, _FEWEST_PHRASES = 30, 3, 50
 _WIDEST_MADE_DENSE, _MOST_CELLS_MADE_DENSE = 1000, 10_000_000
 
 
@@ -29,7 +31,7 @@ class Kind(Enum):
     NUMBER = auto()
     DATE = auto()
     TEXT = auto()
-    PROSE = auto()  # so long that two cells are not equal by chance
+    PROSE = auto()  # so long or so varied that two cells are not equal by chance
 
 
 @dataclass(frozen=True)
@@ -164,7 +166,10 @@ def column_values(cells: pl.Series, kind: Kind) -> Floats:
         cells = by_distinct(days, cells.cast(pl.String))
     elif kind is not Kind.NUMBER:
         text = feature_text(cells)
+        text = words_of(text).list.join(" ") if kind is Kind.PROSE else text
         cells = (text.hash() // 2**11).set(text.is_null(), None)
+    elif cells.dtype == pl.String and cells.cast(pl.Float64, strict=False).count() < cells.count():
+        cells = plain_numbers(feature_text(cells))
     return cells.cast(pl.Float64, strict=False).to_numpy()
 
 
@@ -258,9 +263,14 @@ def _kind(cells: pl.Series) -> Kind:
     if is_number.all() or cells.dtype.is_numeric():
         return Kind.NUMBER
     text = feature_text(some).drop_nulls()
-    if is_number.sum() >= _MOSTLY * len(text):
+    if np.isfinite(column_values(text, Kind.NUMBER)).sum() >= _MOSTLY * len(text):
         return Kind.NUMBER
     if days(text.head(50)).count() >= _MOSTLY * min(len(text), 50):
         return Kind.DATE
     is_long = text.str.len_chars().to_numpy().mean() >= _PROSE_LENGTH
-    return Kind.PROSE if is_long and text.n_unique() > len(text) / 5 else Kind.TEXT
+    is_varied = text.n_unique() > len(text) / 5
+    n_words = 1 + text.str.count_matches(r"\S\s+\p{L}").to_numpy().mean()
+    has_phrases = n_words >= _PROSE_WORDS and text.n_unique() >= max(
+        _FEWEST_PHRASES, len(text) / 10
+    )
+    return Kind.PROSE if (is_long and is_varied) or has_phrases else Kind.TEXT

@@ -23,7 +23,10 @@ from softmargin._runtime.arrays import Floats, Indices
 from softmargin._tables.features.identifiers import is_running_number
 
 _DATE = re.compile(r"(.* )?(date|datetime|time ?stamp|epoch|unixtime|ts)|(date|timestamp) .*|.* at")
-_PERIOD = re.compile(r"(.* )?(time|t|step|hour|day|week|month|quarter|year|period)( \w+)?")
+_PERIOD = re.compile(
+    r"(.* )?(time|t|elapsed|step|frame|period|(sec|second|minute|hour|day|week|month|quarter|year)s?)"
+    r"( \w+)?"
+)
 # A date of birth describes the row. It does not say when the row was taken.
 _BIRTH = re.compile(r"birth|\bborn\b|\bdob\b")
 _SERIAL = r"^\D*([0-9]{1,15})$"

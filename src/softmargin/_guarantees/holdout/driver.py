@@ -39,6 +39,7 @@ from softmargin._guarantees.wording import (
     source_of,
 )
 from softmargin._runtime.arrays import Mask
+from softmargin.bounds._display import percent
 
 
 @dataclass(frozen=True)
@@ -209,10 +210,19 @@ def _hold_out(
         apart = {id(each): _without_twins(each, findings) for each in candidates}
         own = apart[id(winner)]
         others = issued(own, list(apart.values()), baseline=rows.baseline(own.tolerance))
-        certificate = weaker(certificate, others)
+        certificate = _despite_twins(certificate, others)
     history = None if isinstance(model, Learner) else holdout_history(model)
     fit = CertifiedFit(deployed(model), certificate, columns, history)
     return Outcome(fit, model, winner, transfer)
+
+
+def _despite_twins(every_row: Certificate, others: Certificate) -> Certificate:
+    """The weaker limit, and both estimates: independent rows have twins by chance too."""
+    worse = weaker(every_row, others)
+    if every_row.tolerance != others.tolerance:
+        return worse
+    note = Note(f"On rows with no twin in training, the estimate is {percent(others.estimate)}.")
+    return replace(worse, estimate=every_row.estimate, notes=(*worse.notes, note))
 
 
 def _without_twins(candidate: Candidate, findings: Findings) -> Trial:

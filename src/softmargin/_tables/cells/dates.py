@@ -35,11 +35,14 @@ _ANY_DATE = (
 )
 # Spellings that count only in a column of dates. Elsewhere 2019-07 may be a code.
 _FURTHER = {
+    r"^(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +(.*[0-9]{4})": "$1",
+    r"^([A-Za-z]{3}) +([0-9]{1,2}) ([0-9:]{8}) ([0-9]{4})$": "$2 $1 $4 $3",
     r"^([12][0-9]{3})[-/mM](0[1-9]|1[0-2])$": "$1-$2-01",
     r"^([12][0-9]{3})m([1-9])$": "$1-0$2-01",
     r"^(0?[1-9]|1[0-2])[-/]([12][0-9]{3})$": "$2/$1/1",
     r"^([A-Za-z]{3,9})\.?[- ]?([12][0-9]{3})$": "1 $1 $2",
-    r"^([0-9]{1,2}[A-Za-z]{3}[0-9]{2,4}):": "$1 ",
+    r"^([A-Za-z]{3})-([0-9]{2})$": "1 $1 $2",
+    r"^([0-9]{1,2}/?[A-Za-z]{3}/?[0-9]{2,4}):": "$1 ",
     **{rf"^([12][0-9]{{3}})[- ]?[Qq]{n + 1}$": f"$1-{3 * n + 1:02}-01" for n in range(4)},
 }
 
@@ -72,6 +75,7 @@ def iso_dates(cells: pl.Series, order: str | None = None) -> pl.Series:
 def days(cells: pl.Series) -> pl.Series:
     """Days since the start of 1970 in UTC, null where a cell is no date with one reading."""
     is_further = cells.str.contains("|".join(_FURTHER))
+    cells = rewritten(cells, cells.str.contains("^[0-9]{4}-?W[0-9]{2}$"), _mondays)
     cells = iso_dates(rewritten(cells, is_further, _in_full))
     parts = cells.str.extract_groups(_ISO + _CLOCK).struct.unnest()
 
@@ -89,10 +93,14 @@ def days(cells: pl.Series) -> pl.Series:
 
 
 def _in_full(cells: pl.Series) -> pl.Series:
-    """A month or a quarter as its first day, and SAS's time stamp with a space before the time."""
+    """Without its weekday, a month or a quarter as its first day, and a space before the time."""
     for pattern, full in _FURTHER.items():
         cells = cells.str.replace(pattern, full)
     return cells
+
+
+def _mondays(weeks: pl.Series) -> pl.Series:
+    return (weeks.str.replace("-", "") + "-1").str.to_date("%GW%V-%u", strict=False).cast(pl.String)
 
 
 def _iso(cells: pl.Series, order: str | None) -> pl.Series:

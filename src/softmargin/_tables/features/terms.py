@@ -30,6 +30,11 @@ _WORD = rf"[{_UNSPACED}]|[^\s{_PUNCTUATION}{_UNSPACED}]+"
 _PROPER_NAME = r"""^(?:[("']*(?:\p{Lu}[\p{L}\p{M}'’-]*|\p{Ll}{1,3})[.,)"']*(?:\s+|$)){1,6}$"""
 
 
+def words_of(text: pl.Series) -> pl.Series:
+    """A list for each cell, in lower case and without punctuation."""
+    return text.str.to_lowercase().str.extract_all(_WORD)
+
+
 def is_free_text(text: pl.Series, *, is_alone: bool) -> bool:
     """Whether these cells, none of them null, are phrases that share their words.
 
@@ -43,7 +48,7 @@ def is_free_text(text: pl.Series, *, is_alone: bool) -> bool:
         is_phrase = cells.str.contains(rf"\s|[{_UNSPACED}]{{5}}")
         if 4 * is_name.sum() > 3 * len(cells) or 2 * is_phrase.sum() < len(cells):
             return False
-    words = cells.str.to_lowercase().str.extract_all(_WORD).list.unique().explode().drop_nulls()
+    words = words_of(cells).list.unique().explode().drop_nulls()
     counts = words.filter(words.str.contains(r"^\D*\p{L}\D*$")).unique_counts()
     shared_per_cell = counts.filter(counts.is_between(2, 0.9 * len(cells))).sum() / len(cells)
     if 4 * text.is_unique().sum() > len(text):

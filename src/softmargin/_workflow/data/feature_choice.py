@@ -61,11 +61,15 @@ def left_out(X: Any, drop: Collection[Name], features: Collection[Name]) -> dict
         for name in columns.where(running_numbers(columns)).names:
             is_named = is_table and is_identifier_name(str(name))
             reasons.setdefault(name, "an identifier" if is_named else "a running number")
-    if names and len(reasons) == len(names):
-        each = ", ".join(f"{shown(name)} ({reasons[name]})" for name in names[:5])
-        cure = " --features keeps a column that you name." * (not drop and not features)
-        raise ValueError(f"no column is left to predict from: {each}.{cure}")
+    require_a_column(names, reasons, can_keep=not drop and not features)
     return reasons
+
+
+def require_a_column(names: Sequence[Name], reasons: dict[Name, str], *, can_keep: bool) -> None:
+    if names and all(name in reasons for name in names):
+        each = ", ".join(f"{shown(name)} ({reasons[name]})" for name in names[:5])
+        cure = " --features keeps a column that you name." * can_keep
+        raise ValueError(f"no column is left to predict from: {each}.{cure}")
 
 
 def without(X: Any, names: Collection[Name]) -> Any:
