@@ -22,7 +22,8 @@ from softmargin._tables.cells.values import (
 )
 
 # How a column becomes numbers: its values, a hash of each category, or the length of each text.
-NUMBER, CATEGORY, TEXT = "number", "category", "text"
+# A text is also listed with a hash of one of its letters, which tells scripts and languages apart.
+NUMBER, CATEGORY, TEXT, LETTER = "number", "category", "text", "letter"
 N_HASHES = 31
 
 _MOST_COLUMNS, _MOST_SPARSE_COLUMNS = 2000, 200
@@ -56,7 +57,8 @@ class Columns:
         if not _is_matrix(table):
             kinds = zip(names, map(_kind, _cells(table, names)), strict=True)
             found = {name: kind for name, kind in kinds if kind}
-        names, kept = list(found), list(found.values())
+        texts = [name for name, kind in found.items() if kind == TEXT]
+        names, kept = [*texts, *found], [LETTER] * len(texts) + list(found.values())
         return cls(names, kept, read_columns(table, names, kept), rows)
 
     def where(self, chosen: Mask) -> Self:
@@ -154,10 +156,11 @@ def _names(table: Any) -> list[Name]:
 
 
 def _cells(table: Any, names: Sequence[Name]) -> list[pl.Series]:
-    places = find_columns(list(map(str, names)), list(map(str, table.columns)))
+    wanted = list(dict.fromkeys(map(str, names)))
+    places = dict(zip(wanted, find_columns(wanted, list(map(str, table.columns))), strict=True))
     found = []
-    for name, place in zip(names, places, strict=True):
-        place = name if isinstance(name, int) else place
+    for name in names:
+        place = name if isinstance(name, int) else places[name]
         if place is None or place >= table.shape[1]:
             raise ValueError(f"The rows lack the column {called(name)}.")
         found.append(_series(table, place).alias(""))
@@ -200,7 +203,9 @@ def _values(cells: pl.Series, kind: str) -> Floats:
     text = feature_text(cells)
     if kind == TEXT:
         return text.str.len_chars().cast(pl.Float64).to_numpy()
-    if kind == CATEGORY:
+    if kind == LETTER:
+        text = text.str.extract(r"^(?s:.{0,12})(\p{L})").fill_null(" ").set(text.is_null(), None)
+    if kind in (CATEGORY, LETTER):
         return by_distinct(_hashes, text).to_numpy()
     values = numbers(text)
     return (values if values.count() == text.count() else numbers(plain_numbers(text))).to_numpy()

@@ -16,6 +16,7 @@ import polars as pl
 
 from softmargin._guarantees.columns import (
     CATEGORY,
+    LETTER,
     N_HASHES,
     TEXT,
     Columns,
@@ -217,7 +218,7 @@ def _worth(weights: Any) -> float:
 
 
 def _is_category(kinds: Sequence[str]) -> Mask:
-    return np.array([kind == CATEGORY for kind in kinds], dtype=bool)
+    return np.array([kind in (CATEGORY, LETTER) for kind in kinds], dtype=bool)
 
 
 def _can_be_novel(is_category: Mask) -> Mask:
@@ -312,6 +313,8 @@ def _log_choose(n: float, k: Floats) -> Floats:
 def _how(kind: str, event: int, has_more: bool) -> str:
     if event == _MISSING:
         return "missing more often" if has_more else "missing less often"
+    if kind == LETTER:
+        return "other letters, as in another language"
     if kind == CATEGORY:
         return "other categories, or in other shares"
     lower, higher = ("shorter", "longer") if kind == TEXT else ("lower", "higher")
@@ -321,6 +324,6 @@ def _how(kind: str, event: int, has_more: bool) -> str:
 def _how_novel(kind: str, own_bin: int) -> str:
     if own_bin == _MISSING:
         return "missing"
-    if kind == CATEGORY:
-        return "a new category"
+    if kind in (CATEGORY, LETTER):
+        return f"a new {kind}"
     return f"far {'below' if own_bin == _BELOW else 'above'} their range"

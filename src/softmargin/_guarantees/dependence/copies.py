@@ -59,10 +59,8 @@ def has_copies(
 
 def _are_told_by_prose(table: Table, features: Mask, distinct: Indices) -> bool:
     """Whether most distinct rows have a text of their own, which no other would have by chance."""
-    texts = (
-        table.values[distinct, at] for at in np.flatnonzero(features & (table.kinds == Kind.PROSE))
-    )
-    return any(2 * len(np.unique(each)) > len(distinct) for each in texts)
+    places = np.flatnonzero(features & (table.kinds == Kind.PROSE))
+    return any(2 * len(np.unique(table.values[distinct, at])) > len(distinct) for at in places)
 
 
 def _is_resampled(kind: Indices, rows: Indices) -> bool:

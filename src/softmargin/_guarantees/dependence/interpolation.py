@@ -101,7 +101,7 @@ class Interpolated:
     def find(cls, space: Space, everyone: Iterable[Neighborhoods], angle: float) -> Self:
         units, n, made, others = _grid_units(space), len(space.table), [], []
         for near in everyone:
-            row, neighbor = _are_between(space, near, units, angle).any(axis=2).nonzero()
+            row, neighbor = np.nonzero(_are_between(space, near, units, angle).any(axis=2))
             made.append(near.rows[row])
             others.append(near.neighbors[row, neighbor])
         first, second = np.concatenate(made), np.concatenate(others)

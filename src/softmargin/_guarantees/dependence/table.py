@@ -16,8 +16,8 @@ from softmargin._guarantees.columns import Name
 from softmargin._guarantees.dependence.row_keys import Keys, as_numbers, bounded, row_keys
 from softmargin._runtime.arrays import Floats, Indices, Mask
 from softmargin._tables.cells.dates import days
-from softmargin._tables.cells.number_marks import plain_numbers
 from softmargin._tables.cells.values import by_distinct, feature_text, find_columns
+from softmargin._tables.features.reading import read_numbers
 from softmargin._tables.features.terms import words_of
 
 _SAMPLE, _CELLS_AT_ONCE = 1000, 200_000
@@ -168,8 +168,8 @@ def column_values(cells: pl.Series, kind: Kind) -> Floats:
         text = feature_text(cells)
         text = words_of(text).list.join(" ") if kind is Kind.PROSE else text
         cells = (text.hash() // 2**11).set(text.is_null(), None)
-    elif cells.dtype == pl.String and cells.cast(pl.Float64, strict=False).count() < cells.count():
-        cells = plain_numbers(feature_text(cells))
+    elif cells.dtype == pl.String:
+        return read_numbers(cells).values
     return cells.cast(pl.Float64, strict=False).to_numpy()
 
 

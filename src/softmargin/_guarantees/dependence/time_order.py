@@ -24,8 +24,8 @@ from softmargin._tables.features.identifiers import is_running_number
 
 _DATE = re.compile(r"(.* )?(date|datetime|time ?stamp|epoch|unixtime|ts)|(date|timestamp) .*|.* at")
 _PERIOD = re.compile(
-    r"(.* )?(time|t|elapsed|step|frame|period|(sec|second|minute|hour|day|week|month|quarter|year)s?)"
-    r"( \w+)?"
+    r"(.* )?(time|t|elapsed|step|frame|period|(sec|second|minute|hour|day|week|month|year)s?|"
+    r"quarter)( \w+)?"
 )
 # A date of birth describes the row. It does not say when the row was taken.
 _BIRTH = re.compile(r"birth|\bborn\b|\bdob\b")
