@@ -1,6 +1,7 @@
 """Which rule each kind of dependence triggers, whatever the model."""
 
 import datetime as dt
+from string import ascii_lowercase
 
 import numpy as np
 import polars as pl
@@ -29,8 +30,9 @@ def outcome(table):
     return "withheld" if certificate.withheld else certificate.unit
 
 
-def messages(random, n, letters="abcdefghijklmnopqrstuvwxyz"):
-    words = ["".join(random.choice(list(letters), random.integers(3, 8))) for _ in range(2000)]
+def messages(random, n):
+    letters = list(ascii_lowercase)
+    words = ["".join(random.choice(letters, random.integers(3, 8))) for _ in range(2000)]
     shares = 1 / np.arange(1, 2001)
     return [" ".join(each) for each in random.choice(words, (n, 14), p=shares / shares.sum())]
 
@@ -76,7 +78,8 @@ def test_independent_texts_keep_their_claim_until_the_script_changes(random):
     fit = certified(pl.DataFrame({"message": texts[:600], "y": random.integers(2, size=600)}))
     assert (fit.certificate.unit, fit.certificate.withheld) == ("row", None)
     assert not fit.check_rows(pl.DataFrame({"message": texts[600:]})).differs
-    foreign = pl.DataFrame({"message": messages(random, 300, "αβγδεζηθικλμνξοπρστυφχψω")})
+    greek = {letter: letter + ord("α") - ord("a") for letter in map(ord, ascii_lowercase)}
+    foreign = pl.DataFrame({"message": [text.translate(greek) for text in texts[600:]]})
     assert "letters" in fit.check_rows(foreign).columns["message"]
 
 
