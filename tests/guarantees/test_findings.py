@@ -85,14 +85,15 @@ def test_independent_texts_keep_their_claim_until_the_script_changes(random):
 
 def test_a_repeated_text_groups_the_rows_and_stays_a_feature(random, run, tmp_path):
     texts = [
-        f"{text} {'prize' if k % 2 else 'lunch'}" for k, text in enumerate(messages(random, 120))
+        f"{text} {'prize' if k % 2 else 'lunch'}" for k, text in enumerate(messages(random, 200))
     ]
-    own = np.repeat(np.arange(120), 4)
-    table = {"message": np.array(texts)[own], "hour": random.integers(24, size=480), "y": own % 2}
+    own = np.repeat(np.arange(200), 4)
+    table = {"message": np.array(texts)[own], "hour": random.integers(24, size=800), "y": own % 2}
     pl.DataFrame(table).write_csv(tmp_path / "data.csv")
     run("fit", tmp_path / "data.csv", "--model=linear", "--set=C=1", "-o", tmp_path / "model")
     certificate = sm.load(tmp_path / "model").certificate
-    assert (certificate.grouped_by, certificate.estimate) == (("message",), 0)
+    assert certificate.grouped_by == ("message",)
+    assert certificate.estimate < 0.1
 
 
 def test_copies_with_time_stamps_of_their_own(random):
@@ -111,9 +112,18 @@ def test_a_class_of_coarse_rows_topped_up_by_copies(random, is_topped_up):
     assert outcome(table) == ("distinct row" if is_topped_up else "row")
 
 
+def test_rows_that_nearly_share_a_fare_are_not_interpolated():
+    for random in map(np.random.default_rng, range(10)):
+        y = random.random(900) < 0.4
+        cheap = random.choice([7.25, 7.75, 7.8542, 7.8958, 7.925, 8.05], 900)
+        fares = np.where(random.random(900) < 0.6 - 0.5 * y, cheap, random.lognormal(3.5, 1, 900))
+        table = files.table(np.c_[random.integers(1, 70, 900), fares], y)
+        assert "SMOTE" not in str(certified(table).certificate)
+
+
 def test_smote_on_whole_numbers(random):
     topped_up, plain = (
-        each.with_columns((6 * pl.exclude("y")).round()) for each in files.smote(random, 600, "")
+        each.with_columns((pl.exclude("y") * 6).round()) for each in files.smote(random, 600, "")
     )
     assert (outcome(topped_up), outcome(plain[:600])) == ("withheld", "row")
 

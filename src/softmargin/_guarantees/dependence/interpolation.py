@@ -22,6 +22,8 @@ _FEWEST, _MANY = 6, 0.08
 _ROUNDED, _MANY_ROUNDED = np.inf, 0.25
 # Points of a grid often line up. Steps of this many grid units, in several columns, do not.
 _LONG_STEP, _SEVERAL = 8, 4
+# So do rows that nearly share a value, such as a fare. A column must have this share of a step.
+_OFF_AXIS = 0.05
 
 
 def straight_angle(space: Space, classes: Sequence[Neighborhoods]) -> float | None:
@@ -82,8 +84,9 @@ def _steps(space: Space, near: Neighborhoods) -> Floats:
 def _cosines(space: Space, near: Neighborhoods, units: Floats) -> Floats:
     """Of the angle at each row between each pair of its neighbors; 0 where that shows nothing."""
     steps = _steps(space, near)
-    is_telling = (np.abs(steps) >= _LONG_STEP * units).sum(axis=2) >= min(_SEVERAL, len(units))
     lengths = np.maximum(np.linalg.norm(steps, axis=2), 1e-300)
+    is_long = np.abs(steps) >= np.maximum(_LONG_STEP * units, _OFF_AXIS * lengths[..., None])
+    is_telling = is_long.sum(axis=2) >= min(_SEVERAL, len(units))
     steps *= (is_telling / lengths)[..., None]
     return steps @ steps.transpose(0, 2, 1)
 
