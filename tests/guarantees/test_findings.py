@@ -112,13 +112,11 @@ def test_a_class_of_coarse_rows_topped_up_by_copies(random, is_topped_up):
     assert outcome(table) == ("distinct row" if is_topped_up else "row")
 
 
-def test_rows_that_nearly_share_a_fare_are_not_interpolated():
-    for random in map(np.random.default_rng, range(10)):
-        y = random.random(900) < 0.4
-        cheap = random.choice([7.25, 7.75, 7.8542, 7.8958, 7.925, 8.05], 900)
-        fares = np.where(random.random(900) < 0.6 - 0.5 * y, cheap, random.lognormal(3.5, 1, 900))
-        table = files.table(np.c_[random.integers(1, 70, 900), fares], y)
-        assert "SMOTE" not in str(certified(table).certificate)
+def test_rows_that_nearly_share_a_value_are_not_interpolated(random):
+    y, ages = random.random(900) < 0.4, random.uniform(1, 70, 900)
+    is_cheap = random.random(900) < 0.5 * ~y
+    fares = np.where(is_cheap, 7 + ages / 100, random.uniform(10, 100, 900))
+    assert outcome(files.table(np.c_[ages, fares], y)) == "row"
 
 
 def test_smote_on_whole_numbers(random):

@@ -41,6 +41,11 @@ class Trial:
     def loss(self) -> float:
         return float(self.losses.mean())
 
+    def clearly_beats(self, other: "Trial", n_units: int) -> bool:
+        """By three standard errors, on the same rows, of which `n_units` are independent."""
+        gains = other.losses - self.losses
+        return bool(gains.mean() > 3 * gains.std() / math.sqrt(n_units))
+
 
 def best_nearby(
     attempt: Callable[..., Trial],
@@ -120,8 +125,7 @@ class Comparison:
     def winner(self, trials: dict[Kind, Trial]) -> Kind:
         """The lowest loss wins. With more inputs than rows, a kernel must beat linear clearly."""
         best = min(trials, key=lambda kind: trials[kind].loss)
-        gains = trials[Kind.LINEAR].losses - trials[best].losses
-        is_clear = gains.mean() > 3 * gains.std() / math.sqrt(self.scored.n_units)
+        is_clear = trials[best].clearly_beats(trials[Kind.LINEAR], self.scored.n_units)
         is_wide = self._sample.X.shape[1] > self._sample.n_units
         return Kind.LINEAR if is_wide and not is_clear else best
 

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from softmargin.kernels import Linear
 _MOST_FITTED, _MOST_SCORED = 15_000, 5000
 _CROSS_FITS = 4
 _TRIAL_TOL = 1e-2
+_USUAL_COST = 4.0  # for rows of length 1
 
 
 @dataclass(frozen=True)
@@ -45,12 +47,16 @@ def best_cost(sample: Sample, seed: int, deadline: Deadline) -> tuple[Trial, Sam
     parts = [(sample[fitted], sample.X[scored]) for fitted, scored in folds]
     scored = sample[np.concatenate([rows for _, rows in folds])]
 
+    @cache
     def attempt(C: float) -> Trial:
         scores = np.concatenate([_fitted(part, C, seed, deadline)(X) for part, X in parts])
         return Trial(scores, scored.losses(scores), (C,))
 
-    start = 1 / (Linear().diagonal(sample.X[:_MOST_SCORED]).mean() or 1.0)
-    return best_nearby(attempt, (float(f"{start:.2g}"),), deadline), scored
+    start = _USUAL_COST / (Linear().diagonal(sample.X[:_MOST_SCORED]).mean() or 1.0)
+    usual = attempt(start := float(f"{start:.2g}"))
+    best = best_nearby(attempt, (start,), deadline)
+    # On a few dozen rows, the best of several trials is mostly luck.
+    return best if best.clearly_beats(usual, scored.n_units) else usual, scored
 
 
 def cross_fitted(sample: Sample, seed: int, deadline: Deadline) -> tuple[Scorer, Floats]:
