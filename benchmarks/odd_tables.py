@@ -37,7 +37,7 @@ def files(folder: Path) -> None:
 
 
 def genes(folder: Path) -> None:
-    folds = RepeatedStratifiedKFold(n_splits=5, n_repeats=4, random_state=0)
+    folds = RepeatedStratifiedKFold(n_splits=5, n_repeats=2, random_state=0)
     for name in "colon", "leukemia", "khan":
         data = datasets.load(name, folder)
         for model in "auto", "linear":
