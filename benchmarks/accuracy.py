@@ -37,7 +37,7 @@ SUITES = {
     "large": (10_000, "magic adult covtype15k housing diamonds ijcnn1 letter"),
     "other": (
         2100,
-        "banana twonorm usps svmguide1 svmguide3 heart_scale a9a w8a penguins wine_quality_red "
+        "banana twonorm svmguide1 svmguide3 heart_scale a9a w8a penguins wine_quality_red "
         "california cpusmall",
     ),
 }

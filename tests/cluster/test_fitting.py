@@ -67,7 +67,7 @@ def test_a_class_without_weight_is_dropped():
 
 def test_wide_sparse_rows_are_solved_by_products():
     rng = np.random.default_rng(0)
-    X = sp.random_array((400, 600), density=0.01, format="csr", rng=rng)
+    X = sp.random_array((400, 600), density=0.01, format="csr", random_state=rng)
     y = X @ rng.normal(size=600) > 0
     model = sm.LinearSVC(C=0.1, tol=1e-8)
     found = clone(model).fit(lazy(sp.csr_matrix(X), (0.5, 1)), y)

@@ -400,7 +400,7 @@ def test_other_refusals(monkeypatch):
         sm.to_onnx(sm.SVC())
     with pytest.raises(TypeError, match="not a fitted model"):
         sm.to_onnx("model.smm")
-    wide = sp.random_array((40, 3_000_000), density=1e-6, format="csr", rng=0)
+    wide = sp.random_array((40, 3_000_000), density=1e-6, format="csr", random_state=0)
     with pytest.raises(ValueError, match="3,000,000 features"):
         sm.to_onnx(sm.SVC().fit(wide, np.arange(40) % 2))
     monkeypatch.setitem(sys.modules, "onnxruntime", None)

@@ -131,11 +131,20 @@ def test_tuning_finds_our_search_in_a_certified_pipeline(ax, blobs):
 def test_halving_shows_each_candidates_last_round(ax, blobs):
     grid = {"alpha": [1, 10, 100, 1000]}
     search = HalvingGridSearchCV(RidgeClassifier(), grid, cv=2, factor=2, random_state=0)
-    results = pd.DataFrame(search.fit(*blobs(80)).cv_results_)
+    search.fit(*blobs(80))
+    results = pd.DataFrame(getattr(search, "all_cv_results_", search.cv_results_))
     display = sm.TuningDisplay.from_estimator(search, ax=ax)
     expected = results.groupby("param_alpha")["mean_test_score"].last()
     np.testing.assert_allclose(display.surface_[0], expected)
     assert "dropped early" in ax.texts[0].get_text().replace("\n", " ")
+    assert display.params[display.best_index] == search.best_params_
+
+
+def test_a_margin_bound_pays_for_the_candidates_that_halving_dropped(blobs):
+    X, y, grid = *blobs(80), {"gamma": [0.01, 0.1, 1, 10]}
+    halving = HalvingGridSearchCV(sm.SVC(), grid, cv=2, factor=2, random_state=0).fit(X, y)
+    by_hand = sm.margin_bounds(halving.best_estimator_, X, y, n_candidates=4)
+    assert sm.margin_bounds(halving, X, y)["2.2a"].raw == by_hand["2.2a"].raw
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame], ids=["pandas", "polars"])

@@ -72,7 +72,7 @@ def _chance(parts: list[tuple[Any, ...]], claim: Claim) -> float:
     strata = None
     if keys.shape[1]:
         codes = np.array([subjects.in_order_of_appearance(each) for each in keys.T])
-        strata = np.unique(codes, axis=1, return_inverse=True)[1]
+        strata = np.unique(codes, axis=1, return_inverse=True)[1].ravel()
     losses = row_losses(claim, predicted, y)
     scores = time_order.error_scores(y, predicted, losses, claim.regression)
     return time_order.chance_of_runs(scores, time_order.in_time_order(times), strata)

@@ -8,6 +8,7 @@ from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
 from softmargin._guarantees.certified_fit import CertifiedFit
+from softmargin._guarantees.margins.evidence.wrappers import all_results
 from softmargin._runtime.arrays import Floats
 
 _ONE_FIT_CRITERIA = {
@@ -37,11 +38,13 @@ def read_search(model: Any) -> Trials:
             f"This {type(search).__name__} has no cv_results_, so it is not a fitted search. "
             'A search does not stay in a fit that was certified by "margin" or "support".'
         )
-    results, metric = search.cv_results_, "score"
+    results, metric = all_results(search), "score"
     if "mean_test_score" not in results and not isinstance(metric := search.refit, str):
         raise ValueError("The search has several scores. Name the one that counts in refit=.")
     scores = np.asarray(results[f"mean_test_{metric}"], dtype=np.float64)
-    best = int(getattr(search, "best_index_", np.argmin(results[f"rank_test_{metric}"])))
+    last = search.cv_results_
+    best = int(getattr(search, "best_index_", np.argmin(last[f"rank_test_{metric}"])))
+    best += len(scores) - len(last["params"])
     sizes = np.asarray(results.get("n_resources", results.get("n_samples", np.ones(len(scores)))))
     return Trials(list(results["params"]), scores, best, _name(search, metric), sizes)
 

@@ -78,8 +78,13 @@ def _flattened(name: str, step: Any) -> list[tuple[str, Any]]:
     return [each for part, inner in step.steps for each in _flattened(f"{name}-{part}", inner)]
 
 
+def all_results(search: Any) -> dict[str, Any]:
+    """From scikit-learn 1.10, a halving search's `cv_results_` has only its last round."""
+    return dict(getattr(search, "all_cv_results_", search.cv_results_))
+
+
 def _tried(search: Any, final: Any) -> Choices:
-    winner, candidates = search.best_estimator_, search.cv_results_["params"]
+    winner, candidates = search.best_estimator_, all_results(search)["params"]
     owners = winner.get_params() | {"": winner}
 
     def only_steers(key: str) -> bool:
