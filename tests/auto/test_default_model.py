@@ -2,6 +2,7 @@
 
 import itertools
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -176,3 +177,11 @@ def test_the_margin_theorems_apply_with_a_metric_from_the_pilot():
 def test_refusals(model, message):
     with pytest.raises(ValueError, match=message):
         model.fit(*checkerboard(30))
+
+
+def test_few_rows_on_dask_give_the_model_that_they_give_in_memory():
+    X, y = checkerboard(300, n_noise=1)
+    lazy = da.from_array(X, chunks=(100, -1))
+    on_dask, in_memory = (sm.AutoSVC().fit(rows, y) for rows in (lazy, X))
+    assert on_dask.description_ == in_memory.description_
+    assert np.mean(on_dask.predict(lazy).compute() == in_memory.predict(X)) > 0.98

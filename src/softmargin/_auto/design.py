@@ -25,6 +25,8 @@ from softmargin._runtime.progress import OnProgress
 from softmargin._runtime.threads import serial_blas
 
 _MOST_SAMPLED_ROWS, _MOST_SAMPLED_CELLS = 20_000, 20_000_000
+# A larger C takes many more passes, and on Dask each pass computes the kernel again.
+_MOST_COST_ON_DASK = 5.0
 _DESCRIPTIONS = {
     Kind.LINEAR: "a linear machine",
     Kind.RBF: "a machine with a plain RBF kernel",
@@ -136,5 +138,6 @@ def _machine(found: Found, is_exact: bool, request: Request) -> Any:
         "random_state": request.seed,
     }
     if request.is_classifier:
-        return NystromSVC(C=1 / (2 * found.penalty), tol=1e-2, **shared)
+        most = _MOST_COST_ON_DASK if request.is_on_dask else np.inf
+        return NystromSVC(C=min(1 / (2 * found.penalty), most), tol=1e-2, **shared)
     return NystromRidge(alpha=found.penalty, fit_intercept=True, tol=1e-3, **shared)

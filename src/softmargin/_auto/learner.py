@@ -19,6 +19,7 @@ from softmargin._auto.time_limit import fit_in_time
 from softmargin._auto.tuning import Stage, tune
 from softmargin._estimators import validation
 from softmargin._estimators.all_or_nothing import all_or_nothing
+from softmargin._estimators.ridge.least_squares import MOST_EXACT_ROWS
 from softmargin._guarantees.holdout.splitting import checked_groups
 from softmargin._guarantees.holdout.training import Learner, balance
 from softmargin._runtime.arrays import Floats, Indices, Rows
@@ -112,6 +113,8 @@ class _Auto(Learner):
             on_dask, groups = partitions(X, y), None
             sample = on_dask.sample(on_dask.sample_size, self.random_state)
             X, y = sample.X, sample.y
+            if self.model == AUTO and len(y) == on_dask.n_rows <= MOST_EXACT_ROWS:
+                on_dask = None  # every row is here already
         y = self._checked_target(X, y)
         if groups is not None:
             groups = checked_groups(groups, len(y)).codes  # type: ignore[union-attr]
