@@ -13,7 +13,7 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import cross_val_score
 
 import softmargin as sm
-from softmargin._auto import design
+from softmargin._auto import design, learner
 from softmargin._auto.curves import Curves
 from softmargin._auto.descent import Descent
 from softmargin._auto.sample import Sample
@@ -185,3 +185,12 @@ def test_few_rows_on_dask_give_the_model_that_they_give_in_memory():
     on_dask, in_memory = (sm.AutoSVC().fit(rows, y) for rows in (lazy, X))
     assert on_dask.description_ == in_memory.description_
     assert np.mean(on_dask.predict(lazy).compute() == in_memory.predict(X)) > 0.98
+
+
+def test_many_rows_stay_on_dask(monkeypatch):
+    monkeypatch.setattr(learner, "MOST_EXACT_ROWS", 500)
+    monkeypatch.setattr(design, "N_CENTERS", 100)
+    X, y = checkerboard(800, n_noise=1)
+    model = sm.AutoSVC().fit(da.from_array(X, chunks=(400, -1)), y)
+    assert "Nyström" in model.description_
+    assert error(model, *checkerboard(2000, seed=1, n_noise=1)) < 0.06
