@@ -252,7 +252,8 @@ def test_certify_takes_groups_that_the_fit_did_not_have(run, folder, tmp_path):
 def test_group_names_of_another_column_are_not_compared(run, tmp_path):
     for seed in 0, 1:
         rows = spectra(20, seed).with_columns(tube=100 * seed + np.arange(80) // 4)
-        rows.with_columns(day=np.arange(80) // 8).write_csv(tmp_path / str(seed))
+        rows = rows.with_columns(day=np.arange(80) // 8) if seed else rows
+        rows.write_csv(tmp_path / str(seed))
     run("fit", tmp_path / "0", "--target=kind", "--group=tube", *QUICK, "-o", tmp_path / "model")
     result = run("certify", tmp_path / "model", tmp_path / "1", "--group=day")
     assert "cannot tell whether they are new" in result.stdout
